@@ -1,0 +1,100 @@
+//! A whole log folder against its ledger.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde::Serialize;
+
+use crate::base::error::{Context, Result};
+use crate::base::outcome::State;
+use crate::record::Log;
+use crate::store::Store;
+use crate::store::ledger::{self, Kind};
+
+#[derive(Serialize)]
+pub(crate) struct Finding {
+    /// A call's id, or the ledger's name.
+    pub(crate) id: String,
+    pub(crate) reason: String,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Audit {
+    pub(crate) ok: bool,
+    /// The ledger's last hash, which covers every line before it.
+    pub(crate) head: Option<String>,
+    pub(crate) verified: usize,
+    pub(crate) pruned: usize,
+    pub(crate) failures: Vec<Finding>,
+    /// Logs that the ledger has no line for.
+    pub(crate) unseen: Vec<Finding>,
+}
+
+/// `head` is a hash, or the start of one, that must still be in the chain.
+pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<Audit> {
+    // Listed before the ledger is read, so that a call that ends in between is not called unseen.
+    let listing = fs::read_dir(&store.dir).into_iter().flatten().flatten();
+    let names: Vec<String> =
+        listing.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".log")?.to_owned())).collect();
+    let mut audit = Audit::default();
+    let entries = audit.read_ledger(store, head)?;
+
+    for (id, (kind, seal)) in &entries {
+        let path = store.path_of(id);
+        let fault = match (kind, path.exists()) {
+            (Kind::Pruned, false) => {
+                audit.pruned += 1;
+                continue;
+            }
+            // A log that is put back must be the one that was pruned.
+            (Kind::Pruned, true) if seal == "-" => continue,
+            (_, false) => Some("deleted: the ledger has it, and the folder does not".into()),
+            (_, true) => Log::open(&path)
+                .and_then(|log| {
+                    let resealed = (log.seal.as_ref() != Some(seal))
+                        .then(|| "altered: its seal is not the one in the ledger".into());
+                    Ok(if log.is_unsealed() { resealed } else { log.damage()?.or(resealed) })
+                })
+                .unwrap_or_else(|error| Some(format!("altered: {error}"))),
+        };
+        audit.verified += usize::from(fault.is_none());
+        audit.failures.extend(fault.map(|reason| Finding { id: id.clone(), reason }));
+    }
+    for id in names.into_iter().filter(|id| !entries.contains_key(id)) {
+        let Ok(log) = Log::open(&store.path_of(&id)) else { continue };
+        match log.damage()? {
+            Some(reason) if !log.is_unsealed() && log.state != State::Lost => {
+                audit.failures.push(Finding { id, reason })
+            }
+            damage => audit.unseen.push(Finding { id, reason: damage.unwrap_or_else(|| "sealed and intact".into()) }),
+        }
+    }
+    audit.unseen.sort_by(|a, b| a.id.cmp(&b.id));
+    audit.ok = audit.failures.is_empty();
+    Ok(audit)
+}
+
+impl Audit {
+    /// Follows the chain, and gives the latest word on each call.
+    fn read_ledger(&mut self, store: &Store, head: Option<&str>) -> Result<BTreeMap<String, (Kind, String)>> {
+        let (mut entries, mut number) = (BTreeMap::new(), 0);
+        let mut sought = head.map(str::to_lowercase);
+        let mut fail = |reason: String| self.failures.push(Finding { id: ledger::FILE.into(), reason });
+        let read = ledger::read(&store.dir, |line| {
+            number += 1;
+            let Some((hash, entry)) = line else { return fail(format!("altered: line {number} is no entry")) };
+            if entry.hash_after(self.head.as_deref().unwrap_or(ledger::GENESIS)) != hash {
+                fail(format!("altered: the chain breaks at line {number}"));
+            }
+            sought.take_if(|sought| hash.starts_with(sought.as_str()));
+            self.head = Some(hash.to_owned());
+            let known = entries.entry(entry.id.to_owned()).or_insert_with(|| (entry.kind, entry.seal.to_owned()));
+            known.0 = entry.kind;
+        });
+        read.at("read", &store.dir.join(ledger::FILE))?;
+        if let Some(head) = sought {
+            fail(format!("the head {head} is not in the chain: the ledger was cut or rewritten since"));
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,65 @@
+//! Whether a step of a chain got what its bonded calls gave.
+
+use std::io::{self, BufRead, Read, Write};
+
+use super::Check;
+use crate::base::digest::{Digest, Hasher};
+use crate::base::files::{Each, pour, skip};
+use crate::base::outcome::State;
+use crate::base::stream::Stream;
+use crate::record::{Input, Part};
+use crate::recording::Recording;
+use crate::store::Store;
+
+pub(super) fn check(store: &Store, call: &Recording) -> io::Result<Vec<Check>> {
+    let check = |input: &Input| {
+        let claim = format!("its input is what {} gave", input.atom);
+        // Beside it first: the logs may have been moved together.
+        let beside = store.recipes.open(&call.path().with_file_name(format!("{}.log", input.atom)));
+        match beside.ok().or_else(|| store.open_listed(&input.atom)) {
+            Some(source) => Ok(Check::new(claim, fault(call, input, &source)?)),
+            None => Ok(Check::open(claim, "that call's log is not here")),
+        }
+    };
+    call.log.header.inputs.iter().map(check).collect()
+}
+
+fn fault(call: &Recording, input: &Input, source: &Recording) -> io::Result<Option<String>> {
+    if let Some(damage) = source.log.damage().map_err(io::Error::other)? {
+        return Ok(Some(format!("that call's log is {damage}")));
+    }
+    let mut stdin = call.stream(Stream::Stdin);
+    skip(&mut stdin, input.at.unwrap_or(0))?;
+    let Some(digest) = &input.digest else {
+        return Ok((!is_start_of(stdin, source, input.part)?)
+            .then(|| "its stdin is not the start of that call's output".into()));
+    };
+    // The answer as it was sealed comes first: today's recipe may read the stream differently.
+    let sealed =
+        source.log.trailer.as_ref().and_then(|trailer| trailer.answer.as_ref()).filter(|_| input.part == Part::Answer);
+    if sealed != Some(digest) && source.digest(input.part)? != *digest {
+        return Ok(Some("that call gave something else".into()));
+    }
+    // A call that was ended, or never started, may not have been given all of it.
+    let given_whole = call.log.state == State::Completed && input.at.is_some();
+    Ok((given_whole && digest_of(stdin.take(digest.bytes))? != *digest)
+        .then(|| "its stdin holds something else".into()))
+}
+
+fn digest_of(from: impl BufRead) -> io::Result<Digest> {
+    let mut hasher = Hasher::default();
+    pour(from, &mut hasher).map(|_| hasher.finish())
+}
+
+/// A stage of a pipeline may stop reading at any point.
+fn is_start_of(stdin: impl BufRead, source: &Recording, part: Part) -> io::Result<bool> {
+    let taken = digest_of(stdin)?;
+    let (mut hasher, mut left) = (Hasher::default(), taken.bytes);
+    let mut start = Each(|bytes: &[u8]| {
+        let wanted = left.min(bytes.len() as u64);
+        left -= wanted;
+        hasher.write_all(&bytes[..wanted as usize])
+    });
+    source.write_part(part, &mut start)?;
+    Ok(hasher.finish() == taken)
+}

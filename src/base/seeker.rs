@@ -1,0 +1,105 @@
+//! Searching a stream of any length in flat memory.
+
+use std::io::{self, Write};
+
+use memchr::memmem;
+use regex::bytes::Regex;
+
+/// The longest match of a regular expression that is sure to be found.
+const OVERLAP: usize = 1 << 20;
+const WINDOW: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Needle<'a> {
+    Text(&'a [u8]),
+    /// Text that must not start or end inside a word or a number, as `0 tests` does in `80 tests`.
+    Words(&'a [u8]),
+    Pattern(&'a Regex),
+}
+
+/// Takes the stream as a writer.
+pub(crate) struct Seeker<'a> {
+    needle: Needle<'a>,
+    window: Vec<u8>,
+    /// 1 once the window has moved: its first byte is then only what precedes a match.
+    from: usize,
+    found: bool,
+}
+
+impl<'a> Seeker<'a> {
+    pub(crate) fn new(needle: Needle<'a>) -> Self {
+        Self { needle, window: Vec::new(), from: 0, found: false }
+    }
+
+    /// Whether the needle is in what `fill` writes.
+    pub(crate) fn finds<T, E>(
+        needle: Needle<'a>,
+        fill: impl FnOnce(&mut dyn Write) -> Result<T, E>,
+    ) -> Result<bool, E> {
+        let mut seeker = Self::new(needle);
+        fill(&mut seeker).map(|_| seeker.finish())
+    }
+
+    pub(crate) fn finish(self) -> bool {
+        self.found || self.match_end().is_some()
+    }
+
+    fn match_end(&self) -> Option<usize> {
+        let window = &self.window[..];
+        let next = |text: &[u8], from: usize| Some(from + memmem::find(window.get(from..)?, text)?);
+        let in_word = |at: usize| {
+            at > 0 && window.get(at - 1..=at).is_some_and(|pair| pair.iter().all(u8::is_ascii_alphanumeric))
+        };
+        match self.needle {
+            Needle::Text(text) => next(text, self.from).map(|start| start + text.len()),
+            Needle::Words(text) => std::iter::successors(next(text, self.from), |start| next(text, start + 1))
+                .find(|&start| !in_word(start) && !in_word(start + text.len()))
+                .map(|start| start + text.len()),
+            Needle::Pattern(pattern) => pattern.shortest_match_at(window, self.from),
+        }
+    }
+}
+
+impl Write for Seeker<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let overlap = match self.needle {
+            Needle::Text(text) | Needle::Words(text) => text.len() + 1,
+            Needle::Pattern(_) => OVERLAP,
+        };
+        if !self.found {
+            self.window.extend_from_slice(bytes);
+        }
+        if self.window.len() > WINDOW + overlap {
+            // A match that reaches the window's end may depend on what follows.
+            self.found = self.match_end().is_some_and(|end| end < self.window.len());
+            self.window.drain(..self.window.len() - overlap);
+            self.from = 1;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finds(needle: Needle<'_>, pieces: &[&[u8]]) -> bool {
+        Seeker::finds(needle, |out| pieces.iter().try_for_each(|piece| out.write_all(piece))).unwrap()
+    }
+
+    #[test]
+    fn the_edge_of_a_window_neither_hides_nor_invents_a_match() {
+        let filler = [vec![b'.'; WINDOW + OVERLAP], b"80 te".to_vec()].concat();
+        let pieces = [&filler[..], b"sts pass"];
+        assert!(finds(Needle::Text(b"0 tests"), &pieces));
+        assert!(finds(Needle::Words(b"80 tests"), &pieces));
+        assert!(!finds(Needle::Words(b"0 tests"), &pieces));
+        assert!(!finds(Needle::Words(b"80 te"), &pieces));
+        assert!(finds(Needle::Pattern(&Regex::new(r"\d+ tests pass$").unwrap()), &pieces));
+        assert!(!finds(Needle::Pattern(&Regex::new("te$").unwrap()), &pieces));
+    }
+}

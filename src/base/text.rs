@@ -1,0 +1,122 @@
+//! Making text from users and children safe to show.
+
+use std::fmt::Write as _;
+
+use unicode_width::UnicodeWidthChar;
+
+/// Whether a character could break a line, steer a terminal or reorder what is shown.
+pub(crate) fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text on one line, with each control character spelled out.
+pub(crate) fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unprintable(c) {
+            let _ = write!(out, "{}", c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// Follows terminal escape sequences byte by byte, so that they can be left out of a stream.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Escapes {
+    #[default]
+    Outside,
+    Started,
+    Parameters,
+}
+
+impl Escapes {
+    /// Whether this byte is part of a colour or cursor sequence.
+    pub(crate) fn swallows(&mut self, byte: u8) -> bool {
+        let (next, swallowed) = match (*self, byte) {
+            (_, 0x1b) => (Self::Started, true),
+            (Self::Started, b'[') | (Self::Parameters, 0x20..=0x3f) => (Self::Parameters, true),
+            (Self::Parameters, 0x40..=0x7e) => (Self::Outside, true),
+            _ => (Self::Outside, false),
+        };
+        *self = next;
+        swallowed
+    }
+}
+
+pub(crate) fn without_colours(text: &str) -> String {
+    let mut escapes = Escapes::default();
+    let kept: Vec<u8> = text.bytes().filter(|&byte| !escapes.swallows(byte)).collect();
+    String::from_utf8_lossy(&kept).into_owned()
+}
+
+/// The start of the text as one printable line of at most `columns` terminal cells.
+pub(crate) fn excerpt(text: &str, columns: usize) -> String {
+    let start = &text[..text.floor_char_boundary(columns.saturating_mul(16))];
+    let words = without_colours(start);
+    let line = printable(&words.split_whitespace().collect::<Vec<_>>().join(" "));
+    let width = |c: char| c.width().unwrap_or(0);
+    if start.len() == text.len() && line.chars().map(width).sum::<usize>() <= columns {
+        return line;
+    }
+    let mut used = 0;
+    let fits = |&c: &char| {
+        used += width(c);
+        used < columns
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// A command line that a POSIX shell splits back into these words.
+pub(crate) fn shell_quote<S: AsRef<str>>(words: &[S]) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "@%+=:,./-_".contains(c);
+    let quote = |word: &S| match word.as_ref() {
+        word if !word.is_empty() && word.chars().all(plain) => word.to_owned(),
+        word => format!("'{}'", word.replace('\'', r#"'"'"'"#)),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// "; did you mean `x`?" for the nearest candidate, or nothing if none is near.
+pub(crate) fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let lower = typed.to_lowercase();
+    let distance = |candidate: &str| match strsim::damerau_levenshtein(&lower, candidate) {
+        far if far > 2 && lower.len() > 3 && candidate.contains(&lower) => 2,
+        distance => distance,
+    };
+    let within = (typed.chars().count() / 3).clamp(1, 3) + usize::from(typed.len() > 3);
+    candidates
+        .into_iter()
+        .map(|candidate| (distance(candidate), candidate))
+        .filter(|&(distance, _)| distance <= within)
+        .min_by_key(|&(distance, _)| distance)
+        .map_or_else(String::new, |(_, name)| format!("; did you mean `{name}`?"))
+}
+
+/// "1 atom", "2 atoms".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn an_excerpt_counts_cells_and_drops_control_codes() {
+        assert_eq!(excerpt("收到收到收到", 7), "收到收…");
+        assert_eq!(excerpt("\x1b[31mred\x1b[0m\n\x07 next", 40), r"red \u{7} next");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_quoted_command_splits_back(words in prop::collection::vec("[^\0]{0,12}", 1..5)) {
+            prop_assert_eq!(shlex::split(&shell_quote(&words)), Some(words));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What a run of a chain gives.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::outcome::Usage;
+use crate::recording::GatewayResult;
+
+/// What happened in one run of a chain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "cli-gateway chain result")]
+#[non_exhaustive]
+pub struct ChainResult {
+    /// The run's task id.
+    pub task: String,
+    /// The steps that ran or were reused, counted by element.
+    pub formula: String,
+    /// Every step passed, or was allowed to fail.
+    pub success: bool,
+    /// How long this run took.
+    pub duration_ms: u64,
+    /// What this run spent. Reused steps do not count.
+    pub usage: Usage,
+    /// In the order of the file.
+    pub steps: Vec<StepResult>,
+}
+
+/// What happened to one step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StepResult {
+    /// The step's id.
+    pub step: String,
+    /// Whether it passed.
+    pub status: StepStatus,
+    /// Why it failed or was skipped.
+    pub reasons: Vec<String>,
+    /// Its call. Null if it was skipped.
+    pub result: Option<GatewayResult>,
+}
+
+/// Whether a step passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepStatus {
+    /// It ran and passed.
+    Ok,
+    /// It ran, or was refused, and did not pass.
+    Failed,
+    /// It did not start.
+    Skipped,
+    /// It passed in the run that this one resumes.
+    Reused,
+}
+
+impl fmt::Display for StepStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Reused => "reused",
+        })
+    }
+}

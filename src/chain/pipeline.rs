@@ -1,0 +1,44 @@
+//! Running steps as one pipeline. Each stage is a recorder process, which writes its own log.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::base::error::{Context, Error, Result};
+use crate::engine::live;
+use crate::exec::Cancel;
+use crate::exec::recorders::Pipeline;
+use crate::plan::Plan;
+use crate::recording::Recording;
+use crate::store::Store;
+
+/// With `streams`, the last stage writes to this process's stdout.
+pub(super) fn run(
+    store: &Store,
+    recorder: &Path,
+    plans: &[&Plan],
+    streams: bool,
+    cancel: &Cancel,
+) -> Result<Vec<Recording>> {
+    let files = plans.iter().map(|plan| live::hand_over(store, plan)).collect::<Result<Vec<_>>>()?;
+    let paths: Vec<PathBuf> = files.iter().map(|file| file.0.clone()).collect();
+    let logs: Vec<PathBuf> = plans.iter().map(|plan| store.path_of(plan.id.as_deref().unwrap_or_default())).collect();
+
+    let requests = Arc::new(Mutex::new(Vec::new()));
+    let _listening = cancel.listen({
+        let (logs, requests) = (logs.clone(), requests.clone());
+        move |signal| {
+            let made = logs.iter().filter_map(|log| live::request_cancel(log, signal).ok());
+            requests.lock().unwrap_or_else(PoisonError::into_inner).extend(made);
+        }
+    });
+    let pipeline = Pipeline::start(recorder, &paths, plans[0].reads_own_stdin(), streams);
+    let complaints = pipeline.and_then(Pipeline::wait).at("run the recorder", recorder)?;
+    if !complaints.is_empty() {
+        return Err(Error::Io {
+            action: "record a stage of the pipeline".into(),
+            source: io::Error::other(complaints),
+        });
+    }
+    logs.iter().map(|log| store.recipes.open(log)).collect()
+}

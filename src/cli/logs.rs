@@ -1,0 +1,87 @@
+use std::io::{self, IsTerminal};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::call::write_path;
+use super::output::{print, print_text};
+use super::table::{Table, cell};
+use crate::base::clock::parse_bound;
+use crate::base::error::Result;
+use crate::base::outcome::State;
+use crate::base::text::excerpt;
+use crate::base::units::show_ms;
+use crate::store::{Filter, Store};
+
+/// List recorded calls, newest first
+///
+/// On a terminal this is a table; elsewhere it is one path a line.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cli-gateway logs --failed --since 2h -n 10")]
+pub(super) struct Args {
+    /// Only this task's calls
+    #[arg(long, value_name = "ID")]
+    task_id: Option<String>,
+    /// Only this CLI's calls
+    #[arg(long, value_name = "NAME")]
+    cli: Option<String>,
+    /// Only calls in this state
+    #[arg(long, value_name = "S", value_parser = PossibleValuesParser::new(State::ALL.map(State::name)).map(|name| State::parse(&name).unwrap_or_default()))]
+    state: Option<State>,
+    /// Only calls that have ended with a verdict other than ok
+    #[arg(long)]
+    failed: bool,
+    /// Only calls since this long ago (2h, 7d), or since a date or time
+    #[arg(long, value_name = "T", value_parser = |text: &str| parse_bound(text, false))]
+    since: Option<i64>,
+    /// Only calls until this long ago, or until a date (included) or time
+    #[arg(long, value_name = "T", value_parser = |text: &str| parse_bound(text, true))]
+    until: Option<i64>,
+    /// Only calls whose arguments, prompt, output or answer match this regular expression
+    #[arg(long, value_name = "RE", allow_hyphen_values = true)]
+    grep: Option<String>,
+    /// At most this many
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// A table, even in a pipe
+    #[arg(long, conflicts_with = "json")]
+    long: bool,
+    /// An array of results
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub(super) fn execute(self, store: &Store) -> Result<i32> {
+        let Self { task_id: task, cli, state, failed, since, until, grep, limit, long, json } = self;
+        let ids = store.list(&Filter { task, cli, state, failed, since, until, grep, limit })?;
+        let calls = ids.iter().filter_map(|id| store.open_listed(id));
+        if json {
+            // One at a time: the answers of a whole folder need not fit in memory.
+            let results = calls.filter_map(|call| call.result().ok());
+            print(|out| {
+                serde::Serializer::collect_seq(&mut serde_json::Serializer::pretty(&mut *out), results)?;
+                writeln!(out)
+            })?;
+        } else if long || io::stdout().is_terminal() {
+            let mut table = Table::new(["ID", "STATE", "EXIT", "VERDICT", "TIME", "TASK", "COMMAND"]);
+            for result in calls.filter_map(|call| call.brief().ok()) {
+                let (time, task) =
+                    (cell(result.duration_ms.map(show_ms)), cell(result.task.map(|task| excerpt(&task, 40))));
+                let (state, verdict) = (result.state.to_string(), result.verdict.to_string());
+                table.add([
+                    result.id,
+                    state,
+                    cell(result.exit_code),
+                    verdict,
+                    time,
+                    task,
+                    excerpt(&result.command, 60),
+                ]);
+            }
+            print_text(table)?;
+        } else {
+            print(|out| ids.iter().try_for_each(|id| write_path(out, &store.path_of(id))))?;
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,145 @@
+//! The command line: one file a subcommand. Only this module prints or handles signals.
+
+mod agents;
+mod ask;
+mod call;
+mod chain;
+mod doctor;
+mod live;
+mod logs;
+mod manual;
+mod output;
+mod progress;
+mod prune;
+mod receipt;
+mod recorder;
+mod registry;
+mod replay;
+mod run;
+mod signals;
+mod table;
+mod task;
+mod verify;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::base::error::{Context, Error, Result};
+use crate::base::files::expand_home;
+use crate::gateway::Gateway;
+use crate::registry::Registry;
+
+/// Run coding-agent CLIs, keep an exact record of each call, and replay, chain and verify it.
+///
+/// A call (or atom) is one run of one command, and has one log. A task (or compound) is the calls
+/// that share a task id. An element is a kind of CLI, a bond is one call's output used as another's
+/// input, and a task's formula counts its calls by element.
+///
+/// Where a command takes a CALL, give a log's path, its id, a unique start or end of an id, or `last`.
+#[derive(Parser)]
+#[command(name = "cli-gateway", bin_name = "cli-gateway", version, max_term_width = 110)]
+#[command(
+    after_help = "Example:\n  cli-gateway run -- git --version\n  cli-gateway replay last\n  cli-gateway verify last --exit 0"
+)]
+struct Cli {
+    /// The log folder [default: $CLI_GATEWAY_LOG_DIR, else ~/.cli-gateway/logs]
+    #[arg(long, global = true, value_name = "DIR", display_order = 900)]
+    dir: Option<PathBuf>,
+    /// A folder of specs, over the built-in ones and your own; may be repeated
+    #[arg(long, global = true, value_name = "DIR", display_order = 900)]
+    registry: Vec<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    RunCli(run::RunCli),
+    Ask(ask::Ask),
+    Chain(chain::Args),
+    Replay(replay::Args),
+    Logs(logs::Args),
+    Task(task::Args),
+    Verify(verify::Args),
+    Wait(live::Wait),
+    Cancel(live::Cancel),
+    Prune(prune::Args),
+    Doctor(doctor::Args),
+    Registry(registry::Args),
+    Agents(agents::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
+    #[command(name = crate::exec::recorders::SUBCOMMAND, hide = true)]
+    Record(recorder::Args),
+}
+
+/// Runs the command line, and returns the exit status.
+pub fn main() -> i32 {
+    #[cfg(windows)]
+    crate::exec::sys::keep_own_streams_from_children();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return error.print().map_or(2, |()| error.exit_code()),
+    };
+    cli.execute().unwrap_or_else(|error| {
+        if error.is_broken_pipe() {
+            // Our reader has seen enough. This is how a program that the signal ends would look.
+            return 128 + crate::exec::signal::PIPE;
+        }
+        output::notice(&error);
+        match error {
+            Error::Usage { .. } | Error::NoSuchCall { .. } | Error::NotALog { .. } => 2,
+            Error::Invalid { .. } | Error::Io { .. } => 125,
+        }
+    })
+}
+
+impl Cli {
+    fn gateway(&self) -> Result<Gateway> {
+        let mut registry = Registry::new();
+        for dir in self.registry.iter().map(|dir| expand_home(dir)) {
+            // Passing over a mistyped folder would pass over its policies too.
+            std::fs::read_dir(&dir).at("read the --registry folder", &dir)?;
+            registry = registry.dir(dir);
+        }
+        let gateway = Gateway::new().registry(registry);
+        Ok(self.dir.iter().fold(gateway, Gateway::log_dir))
+    }
+
+    fn execute(self) -> Result<i32> {
+        let gateway = self.gateway()?;
+        match self.command {
+            Command::Run(args) => args.execute(&gateway),
+            Command::RunCli(args) => args.execute(&gateway),
+            Command::Ask(args) => args.execute(&gateway),
+            Command::Chain(args) => args.execute(&gateway.recorder(own_program()?)),
+            Command::Replay(args) => args.execute(&gateway.store()?),
+            Command::Logs(args) => args.execute(&gateway.store()?),
+            Command::Task(args) => args.execute(&gateway.store()?),
+            Command::Verify(args) => args.execute(&gateway.store()?),
+            Command::Wait(args) => args.execute(&gateway.store()?),
+            Command::Cancel(args) => args.execute(&gateway.store()?),
+            Command::Prune(args) => args.execute(&gateway.store()?),
+            Command::Doctor(args) => args.execute(&gateway),
+            Command::Registry(args) => args.execute(&gateway.recorder(own_program()?)),
+            Command::Agents(args) => args.execute(),
+            Command::Completions(args) => args.execute(<Self as clap::CommandFactory>::command()),
+            Command::Man(args) => args.execute(<Self as clap::CommandFactory>::command()),
+            Command::Record(args) => args.execute(),
+        }
+    }
+}
+
+fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().doing(|| "find this program, which records detached calls and pipes".into())
+}
+
+/// A file that the command line names and that cannot be used is wrong usage.
+fn as_usage(error: Error) -> Error {
+    Error::usage(error.to_string())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,40 @@
+//! What is said about a call once it has ended.
+
+use super::output::notice_text;
+use crate::base::outcome::Verdict;
+use crate::base::text::{excerpt, printable};
+use crate::recording::GatewayResult;
+
+/// `exit=0 duration=12ms log=PATH`, which is also the Python tool's summary line.
+pub(super) fn ending(result: &GatewayResult) -> String {
+    let (exit, duration) = (result.exit_code.unwrap_or_default(), result.duration_ms.unwrap_or_default());
+    format!("exit={exit} duration={duration}ms log={}", printable(&result.log_path.to_string_lossy()))
+}
+
+/// Empty for a call that has not been finished.
+pub(super) fn receipt(result: &GatewayResult) -> String {
+    if result.exit_code.is_none() {
+        return String::new();
+    }
+    let misleading = result.exit_code == Some(0) && result.verdict != Verdict::Ok;
+    let verdict = if misleading { format!("verdict={} ", result.verdict) } else { String::new() };
+    let seal = result.seal.as_ref().map(|seal| format!("seal={} ", printable(&seal[..seal.floor_char_boundary(16)])));
+    format!("cli-gateway: {verdict}{}{}\n", seal.unwrap_or_default(), ending(result))
+}
+
+/// What went wrong, where the command's own output and exit code do not show it.
+pub(super) fn remarks(result: &GatewayResult) -> String {
+    let observed = result.usage.is_some();
+    let in_stream = result.reasons.iter().filter(|reason| observed && Some(*reason) != result.error.as_ref());
+    let reasons = in_stream.map(|reason| notice_text(format!("{}: {}", result.verdict, excerpt(reason, 600))));
+    let warnings = result.warnings.iter().map(|warning| notice_text(format!("warning: {}", excerpt(warning, 600))));
+    warnings.chain(reasons).chain(result.error.iter().map(notice_text)).collect()
+}
+
+/// `ask` also fails when only the stream shows that the call did.
+pub(super) fn status(result: &GatewayResult, asked: bool) -> i32 {
+    match result.exit_status() {
+        0 if asked && result.verdict != Verdict::Ok => 1,
+        status => status,
+    }
+}

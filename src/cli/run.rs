@@ -1,0 +1,42 @@
+use std::ffi::OsString;
+
+use super::call::CallArgs;
+use crate::base::error::Result;
+use crate::gateway::Gateway;
+
+/// Run any command and record it; the whitelist is not consulted
+///
+/// The output passes through live and byte for byte, and a receipt follows on stderr.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cli-gateway run --timeout 10m --task-id fix-login -- cargo test")]
+pub(super) struct Run {
+    #[command(flatten)]
+    call: CallArgs,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    argv: Vec<OsString>,
+}
+
+impl Run {
+    pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        self.call.perform(gateway, gateway.plan_command(&self.argv, &self.call.options())?)
+    }
+}
+
+/// Run a registered CLI, as its spec says and within its policy
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cli-gateway run-cli git log --oneline -5")]
+pub(super) struct RunCli {
+    #[command(flatten)]
+    call: CallArgs,
+    /// The CLI's name, then its arguments; all after the name is its own, --help too
+    #[arg(required = true, trailing_var_arg = true, value_name = "NAME")]
+    argv: Vec<OsString>,
+}
+
+impl RunCli {
+    pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        let (name, args) = (self.argv[0].to_string_lossy(), &self.argv[1..]);
+        self.call.perform(gateway, gateway.plan_cli(&name, args, &self.call.options())?)
+    }
+}

@@ -1,0 +1,36 @@
+//! Passing this process's signals on to its calls.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::base::error::{Context, Result};
+use crate::exec::{Cancel, sys};
+
+/// `timeout` signals its child and then the child's group: one request that arrives twice.
+const ECHO: Duration = Duration::from_millis(20);
+
+/// While this lives, a signal cancels the calls. Afterwards it ends the process, as usual.
+pub(super) struct Forwarding(Arc<AtomicBool>);
+
+pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
+    let (cancel, active, last) = (cancel.clone(), Arc::new(AtomicBool::new(true)), Mutex::new(None::<Instant>));
+    let guard = Forwarding(active.clone());
+    let handler = move |signal| {
+        let previous = last.lock().unwrap_or_else(PoisonError::into_inner).replace(Instant::now());
+        if previous.is_some_and(|previous| previous.elapsed() < ECHO) {
+            return;
+        }
+        if !active.load(Ordering::SeqCst) {
+            std::process::exit(128 + signal);
+        }
+        cancel.send(signal);
+    };
+    sys::on_signal(handler).doing(|| "listen for signals".into()).map(|()| guard)
+}
+
+impl Drop for Forwarding {
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::SeqCst);
+    }
+}

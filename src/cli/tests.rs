@@ -1,0 +1,66 @@
+//! The commands that the help, the manual and the operators show must be real ones.
+
+use std::fs;
+use std::path::Path;
+
+use clap::{CommandFactory, Parser};
+
+use super::Cli;
+
+/// Each `cli-gateway ...` that starts a line, or follows a pipe or `$(`, up to the shell's next word.
+fn commands_in(text: &str) -> Vec<Vec<String>> {
+    let text = text.replace("\\\n", " ");
+    let starts = regex::Regex::new(r"(?m)(?:^\s*(?:\$ )?|\| |\$\()(cli-gateway [^\n]*)").unwrap();
+    let command = |line: &str| {
+        let line = if line.matches(')').count() > line.matches('(').count() {
+            &line[..line.rfind(')').unwrap()]
+        } else {
+            line
+        };
+        let words = shlex::split(line).unwrap_or_else(|| panic!("cannot split `{line}`"));
+        words
+            .into_iter()
+            .take_while(|word| !["|", ">", "<", "&&", "2>&1"].contains(&word.as_str()) && !word.starts_with("<<"))
+            .collect()
+    };
+    starts.captures_iter(&text).map(|found| command(&found[1])).collect()
+}
+
+fn assert_parses(words: &[String], place: &str) {
+    if let Err(error) = Cli::try_parse_from(words) {
+        assert_eq!(error.exit_code(), 0, "{place}: {words:?}: {error}");
+    }
+}
+
+#[test]
+fn every_help_has_an_example_that_parses() {
+    let mut commands = vec![Cli::command()];
+    commands[0].clone().debug_assert();
+    while let Some(command) = commands.pop() {
+        let examples = commands_in(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
+        assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
+        examples.iter().for_each(|words| assert_parses(words, command.get_name()));
+        commands.extend(command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).cloned());
+    }
+}
+
+#[test]
+fn every_command_in_a_code_block_of_the_manual_and_the_operators_parses() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = ["docs", "agents"]
+        .iter()
+        .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
+        .map(|entry| entry.unwrap().path());
+    let mut seen = 0;
+    for page in
+        pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")).chain([root.join("README.md")])
+    {
+        for block in fs::read_to_string(&page).unwrap().split("```").skip(1).step_by(2) {
+            commands_in(block)
+                .iter()
+                .inspect(|_| seen += 1)
+                .for_each(|words| assert_parses(words, &page.display().to_string()));
+        }
+    }
+    assert!(seen > 60, "only {seen} commands were found");
+}

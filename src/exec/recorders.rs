@@ -1,0 +1,65 @@
+//! Starting the gateway itself as a recorder: to outlive its caller, or as a stage of a pipeline.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use shared_child::SharedChild;
+
+use super::sys;
+
+/// The hidden subcommand that runs a plan from a file.
+pub(crate) const SUBCOMMAND: &str = "__record";
+
+/// Starts a recorder that outlives this process, and returns the line it prints once its call
+/// has a log. If it ends without one, the error holds its message.
+pub(crate) fn detach(recorder: &Path, plan: &Path, with_stdin: bool) -> io::Result<String> {
+    let mut command = Command::new(recorder);
+    command.args([SUBCOMMAND, "--announce"]).arg(plan);
+    command.stdin(if with_stdin { Stdio::inherit() } else { Stdio::null() });
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = sys::spawn_detached(&mut command, SharedChild::spawn)?;
+    let mut line = String::new();
+    child.take_stdout().map(|stdout| BufReader::new(stdout).read_line(&mut line)).transpose()?;
+    if let Some(announced) = line.strip_suffix('\n') {
+        return Ok(announced.to_owned());
+    }
+    child.take_stderr().map(|mut stderr| stderr.read_to_string(&mut line)).transpose()?;
+    let status = child.wait()?;
+    Err(io::Error::other(format!("the recorder ended with {status}: {}", line.trim())))
+}
+
+/// Recorders joined by pipes.
+pub(crate) struct Pipeline {
+    handle: duct::Handle,
+    trees: Vec<sys::Tree>,
+}
+
+impl Pipeline {
+    /// The two ends get this process's own streams, or nothing.
+    pub(crate) fn start(recorder: &Path, plans: &[PathBuf], with_stdin: bool, with_stdout: bool) -> io::Result<Self> {
+        let stage = |plan: &PathBuf| duct::cmd!(recorder, SUBCOMMAND, plan);
+        let mut pipeline = plans[1..].iter().fold(stage(&plans[0]), |left, plan| left.pipe(stage(plan)));
+        pipeline = pipeline.unchecked().stderr_capture().before_spawn(|command| {
+            sys::isolate(command, None);
+            Ok(())
+        });
+        if !with_stdin {
+            pipeline = pipeline.stdin_null();
+        }
+        if !with_stdout {
+            pipeline = pipeline.stdout_null();
+        }
+        let handle = pipeline.start()?;
+        let trees = handle.pids().into_iter().map(|pid| sys::Tree::adopt(pid, String::new(), false));
+        let trees = trees.collect::<io::Result<_>>().inspect_err(|_| drop(handle.kill()))?;
+        Ok(Self { handle, trees })
+    }
+
+    /// Returns what the recorders had to say, which is nothing unless one failed to record.
+    pub(crate) fn wait(self) -> io::Result<String> {
+        let output = self.handle.into_output()?;
+        self.trees.iter().for_each(sys::Tree::release);
+        Ok(String::from_utf8_lossy(&output.stderr).trim().to_owned())
+    }
+}

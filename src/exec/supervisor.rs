@@ -1,0 +1,338 @@
+//! The one loop that owns a child, from its start until its streams have ended.
+
+use std::io;
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use super::cancel::Cancel;
+use super::delivery::Delivery;
+use super::lane::{self, Chunk, Lane, Message};
+use super::launch::{Launch, Limits, Started};
+use super::{signal, sys};
+use crate::base::files::Scratch;
+use crate::base::stream::Stream;
+
+/// From the request to end until the kill.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long a background process that holds a pipe is waited for.
+const DRAIN: Duration = Duration::from_secs(1);
+/// How often a quiet call looks for a request to cancel, and how often an ending one looks round.
+const TICK: Duration = Duration::from_millis(250);
+const BUSY_TICK: Duration = Duration::from_millis(20);
+
+/// Who is told what the child does.
+pub(crate) trait Witness {
+    fn started(&mut self, pid: u32) -> io::Result<()>;
+    /// A chunk is passed on only after this has taken it. An error ends the call.
+    fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()>;
+    /// How long the child may now stay silent, if its output says that it has finished.
+    fn closing_grace(&self) -> Option<Duration>;
+    /// A signal that another process has asked for since the last look.
+    fn cancel_request(&mut self) -> Option<i32>;
+}
+
+/// Why the supervisor ended the child.
+#[derive(Debug)]
+pub(crate) enum Cause {
+    Timeout,
+    IdleTimeout,
+    MaxOutput,
+    ClosingGrace,
+    Cancelled(i32),
+    /// The call could not be recorded or supervised.
+    Failed(io::Error),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Ending {
+    /// Negative for a signal. `None` if the child could not be ended.
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) duration: Duration,
+    pub(crate) cause: Option<Cause>,
+    pub(crate) warnings: Vec<String>,
+    /// Whether output may be missing.
+    pub(crate) truncated: bool,
+    pub(crate) reader_closed: bool,
+}
+
+/// Runs the child to its end. An error means that it could not start.
+pub(crate) fn supervise(launch: Launch, cancel: &Cancel, witness: &mut dyn Witness) -> io::Result<(Ending, Delivery)> {
+    let (limits, start) = (launch.limits, Instant::now());
+    let Started { handle, pid, tree, lanes, capture_file } = launch.start()?;
+    let (sender, messages) = mpsc::channel();
+    let listening = cancel.listen({
+        let sender = sender.clone();
+        move |signal| drop(sender.send(Message::Cancel(signal)))
+    });
+    let mut supervisor = Supervisor {
+        witness,
+        limits,
+        start,
+        tree,
+        capture_file,
+        delivery: Delivery::new(messages, listening),
+        ending: Ending::default(),
+        exited: None,
+        kill_at: None,
+        tree_ended: false,
+        last_output: start,
+        next_tick: start + TICK,
+        seen: [0; 2],
+    };
+    let ready = supervisor.witness.started(pid).and_then(|()| {
+        lanes
+            .into_iter()
+            .try_for_each(|spec| Lane::start(spec, &sender).map(|lane| supervisor.delivery.lanes.push(lane)))
+    });
+    if let Err(error) = watch_exit(handle, sender).and(ready) {
+        supervisor.end(Cause::Failed(error));
+    }
+    Ok(supervisor.run())
+}
+
+fn watch_exit(handle: duct::Handle, messages: Sender<Message>) -> io::Result<()> {
+    lane::spawn(move || {
+        let code = handle.wait().map(|output| sys::exit_code(output.status));
+        let _ = messages.send(Message::Exited(code, Instant::now()));
+    })
+}
+
+struct Supervisor<'w> {
+    witness: &'w mut dyn Witness,
+    limits: Limits,
+    start: Instant,
+    tree: sys::Tree,
+    capture_file: Option<Scratch>,
+    delivery: Delivery,
+    ending: Ending,
+    exited: Option<Instant>,
+    /// Set once the tree has been asked to end.
+    kill_at: Option<Instant>,
+    tree_ended: bool,
+    last_output: Instant,
+    next_tick: Instant,
+    /// Bytes of output, and of input.
+    seen: [u64; 2],
+}
+
+impl Supervisor<'_> {
+    fn run(mut self) -> (Ending, Delivery) {
+        while !self.is_over() {
+            let wake = self.deadline().map_or(self.next_tick, |(at, _)| at.min(self.next_tick));
+            if let Ok(message) = self.delivery.messages.recv_timeout(wake.saturating_duration_since(Instant::now())) {
+                self.on_message(message);
+            }
+            let now = Instant::now();
+            if let Some((_, cause)) = self.deadline().filter(|(at, _)| *at <= now) {
+                self.end(cause);
+            }
+            if self.next_tick <= now {
+                self.on_tick(now);
+            }
+        }
+        if self.kill_at.is_none() {
+            self.tree.release();
+        }
+        if let Some(stdin) = self.delivery.lane(Stream::Stdin) {
+            stdin.give_up();
+            stdin.cut_off();
+        }
+        (self.ending, self.delivery)
+    }
+
+    fn is_over(&self) -> bool {
+        let awaited = |lane: &Lane| lane.open && (lane.stream != Stream::Stdin || (lane.finite && !lane.cut));
+        self.exited.is_some() && (self.kill_at.is_none() || self.tree_ended) && !self.delivery.lanes.iter().any(awaited)
+    }
+
+    /// The next limit that will be reached.
+    fn deadline(&self) -> Option<(Instant, Cause)> {
+        if self.exited.is_some() || self.kill_at.is_some() {
+            return None;
+        }
+        // A child that our own reader is holding up is not idle.
+        let held_up = self.delivery.lanes.iter().any(|lane| lane.stream != Stream::Stdin && lane.undelivered > 0);
+        let silent_for = |limit: Option<Duration>| self.last_output.checked_add(limit.filter(|_| !held_up)?);
+        let limits = [
+            (self.limits.timeout.and_then(|limit| self.start.checked_add(limit)), Cause::Timeout),
+            (silent_for(self.limits.idle_timeout), Cause::IdleTimeout),
+            (silent_for(self.witness.closing_grace()), Cause::ClosingGrace),
+        ];
+        limits.into_iter().filter_map(|(at, cause)| Some((at?, cause))).min_by_key(|(at, _)| *at)
+    }
+
+    fn on_message(&mut self, message: Message) {
+        match message {
+            Message::Read(stream, chunk) => self.on_chunk(stream, chunk),
+            Message::Gap(warning) => self.lost_output(warning),
+            Message::SourceEnded(stream, end) => self.on_source_end(stream, end),
+            Message::Delivered(stream, chunk) => {
+                if stream != Stream::Stdin {
+                    self.last_output = Instant::now();
+                }
+                self.delivery.delivered(stream, chunk);
+            }
+            Message::SinkFailed(stream, error) => self.on_sink_failure(stream, error),
+            Message::Exited(code, at) => self.on_exit(code, at),
+            Message::Cancel(signal) => self.on_cancel(signal),
+        }
+    }
+
+    fn on_chunk(&mut self, stream: Stream, mut chunk: Chunk) {
+        let seen = &mut self.seen[usize::from(stream == Stream::Stdin)];
+        let room = self.limits.max_output.saturating_sub(*seen);
+        *seen += chunk.length as u64;
+        if chunk.length as u64 > room {
+            chunk.length = room as usize;
+            self.end(Cause::MaxOutput);
+            self.lost_output("what came after the output limit was not recorded".into());
+            self.delivery.lane(stream).into_iter().for_each(Lane::cut_off);
+        }
+        if stream != Stream::Stdin {
+            self.last_output = Instant::now();
+        }
+        if chunk.length == 0 || matches!(self.ending.cause, Some(Cause::Failed(_))) {
+            return;
+        }
+        let recorded = self.witness.saw(stream, chunk.bytes(), self.start.elapsed());
+        let lane = self.delivery.lane(stream);
+        if let Err(error) = recorded.and_then(|()| lane.map_or(Ok(()), |lane| lane.pass_on(chunk))) {
+            self.end(Cause::Failed(error));
+        }
+    }
+
+    fn on_source_end(&mut self, stream: Stream, end: io::Result<()>) {
+        let Some(lane) = self.delivery.lane(stream) else { return };
+        lane.source_ended();
+        match end {
+            Err(_) if lane.cut => {}
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.lost_output(format!(
+                "a background process still held {} a second after the command ended; what it prints later is not recorded",
+                stream.name()
+            )),
+            Err(error) => {
+                let message = format!("the child's {} could not be read: {error}", stream.name());
+                self.end(Cause::Failed(io::Error::new(error.kind(), message)));
+            }
+            Ok(()) => {}
+        }
+    }
+
+    /// Does to the child what would have happened to the bare command.
+    fn on_sink_failure(&mut self, stream: Stream, error: io::Error) {
+        let Some(lane) = self.delivery.lane(stream) else { return };
+        lane.give_up();
+        let (open, finite) = (lane.open, lane.finite);
+        if !finite {
+            lane.cut_off();
+        }
+        if stream == Stream::Stdin {
+            return;
+        }
+        self.ending.reader_closed = true;
+        if finite && self.exited.is_none() {
+            // A file cannot be closed under the child as a pipe can.
+            self.tree.break_pipe();
+        }
+        if open && !finite {
+            self.lost_output(format!("the gateway's {} was closed ({error}), so the child's was too", stream.name()));
+        }
+        self.delivery.note(error);
+    }
+
+    fn on_exit(&mut self, code: io::Result<i32>, at: Instant) {
+        self.exited = Some(at);
+        self.ending.duration = at - self.start;
+        self.ending.exit_code = code.as_ref().ok().copied();
+        self.tree.leader_ended();
+        self.next_tick = if self.kill_at.is_some() { at } else { at + BUSY_TICK };
+        for lane in &mut self.delivery.lanes {
+            match lane.stream {
+                Stream::Stdin if lane.finite => lane.give_up(),
+                // A background process may go on reading it until the call is over.
+                Stream::Stdin => {}
+                _ => lane.child_ended(),
+            }
+        }
+        if let Err(error) = code {
+            self.end(Cause::Failed(error));
+        }
+    }
+
+    fn on_cancel(&mut self, signal: i32) {
+        if self.kill_at.is_some() {
+            self.kill_at = self.kill_at.min(Some(Instant::now()));
+            self.next_tick = Instant::now();
+        } else if self.exited.is_none() {
+            self.end(Cause::Cancelled(signal));
+        }
+        self.delivery.hurried = true;
+    }
+
+    /// Asks the tree to end. The first cause stands, unless the record itself has failed.
+    fn end(&mut self, cause: Cause) {
+        let signal = if let Cause::Cancelled(signal) = cause { signal } else { signal::TERM };
+        if self.kill_at.is_none() {
+            let now = Instant::now();
+            self.kill_at = Some(if self.tree.signal(signal) { now + GRACE } else { now });
+            self.next_tick = now;
+            self.delivery.hurried = !matches!(cause, Cause::ClosingGrace);
+            self.delivery.lane(Stream::Stdin).into_iter().for_each(Lane::cut_off);
+        }
+        match (&self.ending.cause, &cause) {
+            (Some(Cause::Failed(_)), _) => {}
+            (_, Cause::Failed(_)) => {
+                self.delivery.lanes.iter_mut().for_each(Lane::cut_off);
+                self.ending.cause = Some(cause);
+            }
+            (None, _) => self.ending.cause = Some(cause),
+            (Some(_), _) => {}
+        }
+    }
+
+    fn on_tick(&mut self, now: Instant) {
+        let busy = self.exited.is_some() || self.kill_at.is_some();
+        self.next_tick = now + if busy { BUSY_TICK } else { TICK };
+        if let Some(signal) = self.witness.cancel_request() {
+            self.on_cancel(signal);
+        }
+        self.tree.reap_orphans();
+        // A file gives no back-pressure, so it can outgrow the limit while our reader stalls.
+        let file_size = self.capture_file.as_ref().and_then(|file| file.0.metadata().ok()).map(|file| file.len());
+        if file_size.is_some_and(|size| size > self.limits.max_output.saturating_add(4096)) {
+            self.end(Cause::MaxOutput);
+        }
+        if let Some(kill_at) = self.kill_at.filter(|_| !self.tree_ended) {
+            self.finish_tree(now, kill_at);
+        }
+        self.delivery.leave_stalled_readers(now);
+        if self.exited.is_some_and(|exited| now >= exited + DRAIN) && (self.kill_at.is_none() || self.tree_ended) {
+            let pipes = self.delivery.lanes.iter_mut().filter(|lane| lane.stream != Stream::Stdin);
+            pipes.filter(|lane| !lane.finite || lane.cut).for_each(Lane::close_source);
+        }
+    }
+
+    fn finish_tree(&mut self, now: Instant, kill_at: Instant) {
+        let survivors = self.tree.survivors();
+        if survivors.is_empty() && self.exited.is_some() {
+            self.tree_ended = true;
+        } else if now >= kill_at + GRACE {
+            let pids: Vec<String> = survivors.iter().map(u32::to_string).collect();
+            self.ending.warnings.push(format!("these processes could not be ended: {}", pids.join(", ")));
+            self.tree_ended = true;
+            if self.exited.is_none() {
+                self.on_exit(Ok(0), now);
+                self.ending.exit_code = None;
+            }
+        } else if now >= kill_at {
+            self.tree.signal(signal::KILL);
+        }
+    }
+
+    fn lost_output(&mut self, warning: String) {
+        self.ending.truncated = true;
+        if !self.ending.warnings.contains(&warning) {
+            self.ending.warnings.push(warning);
+        }
+    }
+}

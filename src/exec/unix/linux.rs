@@ -1,0 +1,107 @@
+//! What only Linux has: `/proc`, inotify, a signal on the parent's death and large pipes.
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use super::check;
+use super::pipes::{Stop, poll};
+use super::tree::Process;
+
+pub(super) fn processes() -> Vec<Process> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+fn process(pid: i32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The command's name comes in parentheses and may hold anything, even those.
+    let after_name = std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let fields: Vec<&str> = after_name.split_ascii_whitespace().collect();
+    let number = |index: usize| fields.get(index)?.parse().ok();
+    Some(Process {
+        pid,
+        parent: number(1)?,
+        group: number(2)?,
+        session: number(3)?,
+        started: fields.get(19)?.parse().ok()?,
+        // A process whose first thread has ended shows as a zombie while the others still run.
+        zombie: matches!(fields[0], "Z" | "X") && number(17)? <= 1,
+    })
+}
+
+pub(super) fn environment(pid: i32) -> Vec<u8> {
+    fs::read(format!("/proc/{pid}/environ")).unwrap_or_default()
+}
+
+/// Runs in the child, between fork and exec.
+pub(super) fn end_with(parent: u32) -> io::Result<()> {
+    // SAFETY: this option takes one integer.
+    check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) })?;
+    // The parent may have died before that took effect.
+    match std::os::unix::process::parent_id() == parent {
+        true => Ok(()),
+        false => Err(io::Error::from_raw_os_error(libc::ESRCH)),
+    }
+}
+
+/// Has orphaned descendants come to this process instead of init. It holds for the whole process.
+pub(crate) fn adopt_orphans() {
+    // SAFETY: this option takes one integer. Without it, orphans are found by their environment.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+}
+
+pub(super) fn reap_all_but(child: i32) {
+    loop {
+        // SAFETY: all zeros is a valid `siginfo_t`, whose pid stays 0 unless a child has ended.
+        // `WNOWAIT` only looks, so `child` is left for the thread that waits on it.
+        unsafe {
+            let mut ended: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_ALL, 0, &raw mut ended, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+            if ended.si_pid() == 0 || ended.si_pid() == child {
+                return;
+            }
+            libc::waitpid(ended.si_pid(), std::ptr::null_mut(), libc::WNOHANG);
+        }
+    }
+}
+
+pub(super) fn enlarge(pipe: BorrowedFd<'_>) {
+    // SAFETY: this command takes one integer. If it is refused, the pipe is only slower.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
+}
+
+/// Waits for a file to change.
+pub(crate) struct Watch(Option<File>);
+
+impl Watch {
+    /// A user has only 128 inotify instances by default; without one, the file is polled.
+    pub(crate) fn new(path: &Path) -> Self {
+        let watch = || {
+            let path = CString::new(path.as_os_str().as_bytes())?;
+            // SAFETY: the new descriptor is checked and then owned by `events`; `path` is a C string.
+            unsafe {
+                let descriptor = libc::inotify_init1(libc::IN_CLOEXEC | libc::IN_NONBLOCK);
+                check(descriptor)?;
+                let events = File::from_raw_fd(descriptor);
+                check(libc::inotify_add_watch(descriptor, path.as_ptr(), libc::IN_MODIFY)).map(|()| events)
+            }
+        };
+        Self(watch().ok())
+    }
+
+    /// May return early: the caller looks at the file and asks again.
+    pub(crate) fn wait(&mut self, stop: &Stop) {
+        match &mut self.0 {
+            Some(events) => {
+                let _ = poll([events.as_fd(), stop.fd()], None);
+                let _ = events.read(&mut [0; 1024]);
+            }
+            None => drop(poll([stop.fd()], Some(Duration::from_millis(15)))),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Linux and macOS.
+
+mod pipes;
+mod signals;
+mod tree;
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
+mod system;
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
+pub(crate) use signals::on_signal;
+pub(crate) use system::{Watch, adopt_orphans};
+pub(crate) use tree::Tree;
+
+fn check(result: libc::c_int) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+fn new_session() -> io::Result<()> {
+    // SAFETY: `setsid` takes no arguments, and may be called between fork and exec.
+    check(unsafe { libc::setsid() })
+}
+
+/// Gives the child a session of its own, and has it told when this thread dies.
+///
+/// Not just a process group: in one, a child that reads the terminal would be stopped.
+pub(crate) fn isolate(command: &mut Command, name: Option<&OsStr>) {
+    if let Some(name) = name {
+        command.arg0(name);
+    }
+    let parent = std::process::id();
+    // SAFETY: the closure only makes system calls; it neither allocates nor takes a lock.
+    unsafe { command.pre_exec(move || new_session().and_then(|()| system::end_with(parent))) };
+}
+
+pub(crate) fn spawn_detached<T>(command: &mut Command, spawn: impl Fn(&mut Command) -> io::Result<T>) -> io::Result<T> {
+    // SAFETY: as in `isolate`.
+    spawn(unsafe { command.pre_exec(new_session) })
+}
+
+pub(crate) fn exit_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| -signal)).unwrap_or(-1)
+}

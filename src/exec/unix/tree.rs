@@ -1,0 +1,123 @@
+//! Finding and signalling everything that a child started.
+//!
+//! Agent CLIs start their tools in new sessions, so a process group is not enough. A process
+//! belongs to the call if it is in the child's session, descends from a member, has the call's id
+//! in its environment, or is an orphan that a gateway with no other call has adopted.
+
+use std::collections::HashSet;
+use std::io;
+
+use super::system;
+use crate::exec::{LINEAGE, signal};
+
+pub(super) struct Process {
+    pub(super) pid: i32,
+    pub(super) parent: i32,
+    pub(super) group: i32,
+    pub(super) session: i32,
+    /// In the system's own unit. With the pid, it tells a process from a later one.
+    pub(super) started: u64,
+    pub(super) zombie: bool,
+}
+
+pub(crate) struct Tree {
+    /// The child, which leads its own session and group. 0 if it is not known.
+    leader: i32,
+    /// Once the child has been reaped, its pid may pass to a stranger.
+    leader_alive: bool,
+    marker: String,
+    sole_call: bool,
+    /// The pid and start of each member seen so far, which stays one if its parent dies.
+    known: HashSet<(i32, u64)>,
+}
+
+impl Tree {
+    pub(crate) fn adopt(pid: u32, marker: String, sole_call: bool) -> io::Result<Self> {
+        Ok(Self { leader: pid as i32, leader_alive: pid != 0, marker, sole_call, known: HashSet::new() })
+    }
+
+    /// What a call left behind when its gateway died. Only the id in the environment finds it.
+    pub(crate) fn of_lost_call(id: &str) -> Option<Self> {
+        Self::adopt(0, id.to_owned(), false).ok()
+    }
+
+    fn members(&mut self) -> Vec<Process> {
+        let own = std::process::id() as i32;
+        let mut others = system::processes();
+        let started = |pid| others.iter().find(|process| process.pid == pid).map(|process| process.started);
+        // Nothing older than the child can be its work; nothing older than us, if it has gone.
+        let leader_start = started(self.leader).filter(|_| self.leader_alive);
+        let since = if self.leader == 0 { 0 } else { leader_start.or(started(own)).unwrap_or(0) };
+        // The system does not reuse a session's id while the session has members.
+        let session_is_ours = self.leader != 0 && (self.leader_alive || started(self.leader).is_none());
+        others.retain(|process| process.pid != own && !process.zombie && process.started >= since);
+
+        let mut members: Vec<Process> = others
+            .extract_if(.., |process| {
+                (session_is_ours && process.session == self.leader)
+                    || self.known.contains(&(process.pid, process.started))
+                    || (self.sole_call && process.parent == own)
+                    || self.is_marked(process.pid)
+            })
+            .collect();
+        let mut next = 0;
+        while let Some(parent) = members.get(next).map(|member| member.pid) {
+            members.extend(others.extract_if(.., |process| process.parent == parent));
+            next += 1;
+        }
+        self.known.extend(members.iter().map(|member| (member.pid, member.started)));
+        members
+    }
+
+    fn is_marked(&self, pid: i32) -> bool {
+        let environment = system::environment(pid);
+        let lineage = environment
+            .split(|&byte| byte == 0)
+            .find_map(|entry| entry.strip_prefix(LINEAGE.as_bytes())?.strip_prefix(b"="));
+        !self.marker.is_empty()
+            && lineage.is_some_and(|ids| ids.split(|&byte| byte == b' ').any(|id| id == self.marker.as_bytes()))
+    }
+
+    /// Sends each member the signal once: to a nested gateway, a second would mean "kill".
+    /// Returns whether they could be asked, which here they always can.
+    pub(crate) fn signal(&mut self, signal: i32) -> bool {
+        let members = self.members();
+        let group = self.leader_alive.then_some(self.leader);
+        let outside = members.iter().filter(|member| Some(member.group) != group).map(|member| member.pid);
+        for target in group.map(|group| -group).into_iter().chain(outside) {
+            send(target, signal);
+            // A stopped process acts on nothing until it is continued.
+            send(target, libc::SIGCONT);
+        }
+        true
+    }
+
+    pub(crate) fn survivors(&mut self) -> Vec<u32> {
+        self.members().iter().map(|member| member.pid as u32).collect()
+    }
+
+    pub(crate) fn break_pipe(&self) {
+        if self.leader_alive {
+            send(self.leader, signal::PIPE);
+        }
+    }
+
+    pub(crate) fn leader_ended(&mut self) {
+        self.leader_alive = false;
+    }
+
+    /// Collects adopted orphans that have ended, which would otherwise stay as zombies.
+    pub(crate) fn reap_orphans(&self) {
+        if self.sole_call {
+            system::reap_all_but(self.leader);
+        }
+    }
+
+    /// Leaves background processes alone, which here takes nothing.
+    pub(crate) fn release(&self) {}
+}
+
+fn send(target: i32, signal: i32) {
+    // SAFETY: `kill` touches no memory. One that fails shows later, as a survivor.
+    unsafe { libc::kill(target, signal) };
+}

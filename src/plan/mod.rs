@@ -1,0 +1,93 @@
+//! From a spec and a request to a plan: exactly what to run, or why not to.
+
+mod build;
+mod environment;
+pub(crate) mod format;
+mod git;
+mod options;
+pub(crate) mod policy;
+mod program;
+mod prompt;
+mod shim;
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Request, Target};
+pub(crate) use environment::inherited;
+pub(crate) use git::head as git_head;
+pub use options::Options;
+pub(crate) use program::{Form, Program, element_of};
+
+use crate::base::outcome::Format;
+use crate::exec::Limits;
+use crate::record::{ChainMark, Input};
+use crate::spec::cli::CaptureVia;
+use crate::spec::recipe::Recipe;
+
+/// One call, decided. A recorder process is handed it as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// Chosen beforehand when another call must name this one.
+    pub(crate) id: Option<String>,
+    pub(crate) element: String,
+    /// The programs to try, in order.
+    pub(crate) commands: Vec<OsString>,
+    /// The `PATH` to look in, if it is not this process's.
+    pub(crate) search_path: Option<OsString>,
+    pub(crate) args: Vec<OsString>,
+    /// The arguments before format flags were added, if any were.
+    pub(crate) asked: Option<Vec<OsString>>,
+    pub(crate) prompt: Option<String>,
+    pub(crate) cwd: Option<OsString>,
+    pub(crate) env: Vec<(String, OsString)>,
+    pub(crate) env_remove: Vec<String>,
+    pub(crate) stdin: Stdin,
+    pub(crate) capture: Option<CaptureVia>,
+    pub(crate) limits: Limits,
+    pub(crate) tail: usize,
+    pub(crate) retries: u32,
+    pub(crate) observe: Option<(Format, Recipe)>,
+    /// Whether the caller wants the answer on stdout, rather than the stream.
+    pub(crate) answers: bool,
+    /// Whether the call continues a session, whose earlier usage is then not its own.
+    pub(crate) resumes: bool,
+    pub(crate) task: Option<String>,
+    pub(crate) bonds: Vec<String>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) chain: Option<ChainMark>,
+    /// Why nothing is to run. The refusal is recorded all the same.
+    pub(crate) refusal: Option<String>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Stdin {
+    Inherit,
+    Null,
+    /// These pieces, one after another.
+    Recorded(Vec<Piece>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Piece {
+    Bytes(Vec<u8>),
+    /// The stdout of the call that this log records.
+    StdoutOf(OsString),
+    File(OsString),
+    /// This process's own stdin, with `lead` before it unless it is empty.
+    Own {
+        lead: String,
+    },
+}
+
+impl Plan {
+    pub(crate) fn reads_own_stdin(&self) -> bool {
+        match &self.stdin {
+            Stdin::Inherit => true,
+            Stdin::Null => false,
+            Stdin::Recorded(pieces) => pieces.iter().any(|piece| matches!(piece, Piece::Own { .. })),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Finding the program behind a name.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::{Plan, shim};
+use crate::base::files::real_path;
+use crate::base::outcome::State;
+use crate::registry::Registry;
+
+/// The most that `cmd.exe` takes on one line.
+const MAX_BATCH_LINE: usize = 8191;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Form {
+    Native,
+    NpmShim,
+    Script,
+    #[default]
+    Missing,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    /// The command, as it was typed or as the spec has it.
+    pub(crate) name: OsString,
+    /// The file that the name leads to.
+    pub(crate) found: PathBuf,
+    /// What is started: that file, or what its shim would start.
+    pub(crate) executable: PathBuf,
+    /// What the shim would pass before the caller's arguments.
+    pub(crate) first_args: Vec<OsString>,
+}
+
+impl Plan {
+    /// The first of the plan's commands that exists, or the state and message for why none can run.
+    pub(crate) fn locate(&self) -> Result<Program, (State, String)> {
+        let search_path = self.search_path.clone().or_else(|| std::env::var_os("PATH"));
+        let cwd = self.cwd.as_ref().map(PathBuf::from).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+        let find = |name: &OsStr| {
+            which::which_in(name, search_path.as_ref(), &cwd).ok().and_then(|path| std::path::absolute(path).ok())
+        };
+        for name in &self.commands {
+            if let Some(found) = find(name) {
+                let mut program =
+                    Program { name: name.clone(), executable: found.clone(), found, first_args: Vec::new() };
+                if cfg!(windows) && is_batch(&program.found) {
+                    shim::bypass(&mut program, |name| find(name.as_ref()));
+                }
+                return Ok(program);
+            }
+        }
+        // The system gives one error for a missing file and for one that cannot be executed.
+        for name in self.commands.iter().map(Path::new) {
+            let places: Vec<PathBuf> = match name.components().count() {
+                1 => search_path
+                    .iter()
+                    .flat_map(std::env::split_paths)
+                    .map(|dir| dir.join(name))
+                    .filter(|path| path.is_file())
+                    .collect(),
+                _ => vec![cwd.join(name)],
+            };
+            if let Some(path) = places.iter().find(|path| path.exists()) {
+                return Err((
+                    State::SpawnError,
+                    format!("{} is not an executable file; check its permissions", path.display()),
+                ));
+            }
+        }
+        let names: Vec<_> = self.commands.iter().map(|name| name.to_string_lossy()).collect();
+        Err((
+            State::NotFound,
+            format!("command not found: {}; install it, or put its folder on PATH", names.join(" or ")),
+        ))
+    }
+}
+
+impl Program {
+    /// Why these arguments would not arrive intact.
+    pub(crate) fn cannot_take(&self, args: &[OsString]) -> Option<String> {
+        if !(cfg!(windows) && is_batch(&self.executable)) {
+            return None;
+        }
+        let args: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
+        let fault = if args.iter().any(|arg| arg.contains(['\r', '\n'])) {
+            "an argument with a line break"
+        } else if args.iter().map(|arg| arg.encode_utf16().count() + 3).sum::<usize>()
+            + self.executable.as_os_str().len()
+            > MAX_BATCH_LINE
+        {
+            "more than 8,191 characters"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "{} is a batch file, and cmd.exe cannot pass it {fault}; send the text on stdin, or run the program that it starts",
+            self.found.display()
+        ))
+    }
+
+    /// Why the program, which exists, did not start.
+    pub(crate) fn explain(&self, error: &std::io::Error) -> String {
+        let advice = match error.kind() {
+            std::io::ErrorKind::NotFound => "; the interpreter on its `#!` line is missing, or that line ends in CRLF",
+            _ => "",
+        };
+        format!("cannot start {}: {error}{advice}", self.executable.display())
+    }
+
+    /// The file that does the work, if that is not the executable itself.
+    pub(crate) fn target(&self) -> Option<PathBuf> {
+        match self.first_args.last() {
+            Some(script) => Some(script.into()),
+            None => real_path(&self.executable).ok().filter(|real| *real != self.executable),
+        }
+    }
+
+    pub(crate) fn form(&self) -> Form {
+        let in_npm_package = self.target().is_some_and(|target| target.iter().any(|part| part == "node_modules"));
+        let mut start = [0; 2];
+        let _ = File::open(&self.found).and_then(|mut file| file.read_exact(&mut start));
+        if self.found != self.executable || in_npm_package {
+            Form::NpmShim
+        } else if start == *b"#!" || is_batch(&self.found) {
+            Form::Script
+        } else {
+            Form::Native
+        }
+    }
+}
+
+fn is_batch(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("cmd") || extension.eq_ignore_ascii_case("bat"))
+}
+
+/// A command line's element, and how many arguments come before that CLI's own.
+/// It reads both kinds of path everywhere, since logs travel between systems.
+pub(crate) fn element_of(argv: &[impl AsRef<str>]) -> (String, usize) {
+    let word = |at: usize| argv.get(at).map_or("", AsRef::as_ref);
+    let stem = |command: &str| {
+        let name = command.rsplit(['/', '\\']).next().unwrap_or_default();
+        match name.rsplit_once('.') {
+            Some((stem, extension)) if ["exe", "cmd", "bat", "com"].contains(&extension.to_lowercase().as_str()) => {
+                stem.to_lowercase()
+            }
+            _ if cfg!(windows) => name.to_lowercase(),
+            _ => name.to_owned(),
+        }
+    };
+    let (mut name, mut skipped) = (stem(word(0)), 0);
+    let mut switches = (1..argv.len().saturating_sub(1)).take_while(|&at| word(at).starts_with('/'));
+    if let Some(at) = switches.find(|&at| name == "cmd" && word(at).trim_start_matches('/').eq_ignore_ascii_case("c")) {
+        // The command may be a path with spaces, or a whole line in one argument.
+        let whole = stem(word(at + 1));
+        (name, skipped) = (stem(whole.split(' ').next().unwrap_or_default()), at + 1);
+    }
+    let name = Registry::element_of(&name).map_or(name, str::to_owned);
+    (if name.is_empty() { "unknown".into() } else { name }, skipped)
+}

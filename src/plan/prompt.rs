@@ -1,0 +1,149 @@
+//! How a prompt reaches a CLI, and what a command line can carry.
+
+use std::ffi::OsString;
+
+use super::Piece;
+use crate::base::units::show_size;
+use crate::spec::cli::{Prompt, Via};
+
+/// The longest argument: Linux's limit for one, and on the other systems what their limit for
+/// the whole command line leaves.
+const MAX_ARGUMENT: usize = if cfg!(windows) {
+    32_000 * 3
+} else if cfg!(target_os = "linux") {
+    (128 << 10) - 1
+} else {
+    960 << 10
+};
+/// How much of a prompt the header repeats. All of it is in the log's argv or stdin.
+const HEADER_PROMPT: usize = 1 << 20;
+
+/// Arguments, with a place for format flags that keeps them out of the prompt.
+pub(super) struct CommandLine {
+    /// The spec's arguments that start a headless run.
+    start: Vec<OsString>,
+    /// A prompt that must follow them at once, as the value of their last flag.
+    early_prompt: Option<OsString>,
+    rest: Vec<OsString>,
+    /// A prompt that goes last, behind its separator.
+    late_prompt: Vec<OsString>,
+}
+
+impl CommandLine {
+    pub(super) fn plain(args: &[OsString]) -> Self {
+        Self { start: Vec::new(), early_prompt: None, rest: args.to_vec(), late_prompt: Vec::new() }
+    }
+
+    pub(super) fn without_prompt(&self) -> Vec<OsString> {
+        [&self.start[..], &self.rest].concat()
+    }
+
+    pub(super) fn joined(&self, flags: &[String]) -> Vec<OsString> {
+        let mut args = [&self.start[..], self.early_prompt.as_slice(), &self.rest, &self.late_prompt].concat();
+        let is_prompt = |at: usize| self.early_prompt.is_some() && at == self.start.len();
+        let separator = (0..args.len()).find(|&at| args[at] == "--" && !is_prompt(at));
+        let at = separator.unwrap_or(args.len()).min(args.len() - self.late_prompt.len());
+        args.splice(at..at, flags.iter().map(Into::into));
+        args
+    }
+}
+
+/// Puts the prompt in the arguments, or at the start of `feed`. An error is a refusal.
+pub(super) fn arrange(
+    name: &str,
+    spec: Option<&Prompt>,
+    text: &str,
+    session: Option<&str>,
+    args: &[OsString],
+    feed: &mut Option<Vec<Piece>>,
+) -> Result<CommandLine, String> {
+    let more = feed.replace(Vec::new()).unwrap_or_default();
+    let spec = spec.ok_or_else(|| {
+        format!("the spec of `{name}` does not say how to prompt it; add a [prompt] table, or use run-cli")
+    })?;
+    let mut line = CommandLine::plain(args);
+    line.start = spec.args.iter().map(Into::into).collect();
+    if let Some(session) = session {
+        let resume = spec
+            .resume
+            .as_ref()
+            .ok_or_else(|| format!("`{name}` cannot resume a conversation: its spec has no `prompt.resume`"))?;
+        // The id comes from a child's output, and must not turn into a flag.
+        if session.starts_with('-') {
+            return Err(format!("the session id {session:?} would be taken for a flag"));
+        }
+        line.rest.extend(resume.iter().map(|arg| arg.replace("{session}", session).into()));
+    }
+
+    if spec.via != Some(Via::Arg) {
+        let has_more = more.iter().any(|piece| !matches!(piece, Piece::Own { .. }));
+        let start = format!("{text}{}", if has_more { blank_line(text) } else { "" });
+        let lead = |piece| match piece {
+            Piece::Own { .. } if !has_more && !text.is_empty() => Piece::Own { lead: blank_line(text).into() },
+            piece => piece,
+        };
+        *feed = Some([Piece::Bytes(start.into())].into_iter().chain(more.into_iter().map(lead)).collect());
+        return Ok(line);
+    }
+
+    let mut text = text.to_owned();
+    for piece in more {
+        let Piece::Bytes(bytes) = piece else {
+            return Err(format!("`{name}` takes its prompt as an argument, so input cannot be streamed to it"));
+        };
+        let input = String::from_utf8(bytes)
+            .map_err(|_| format!("`{name}` takes its prompt as an argument, which must be UTF-8 text"))?;
+        text = format!("{text}{}{input}", if input.is_empty() { "" } else { blank_line(&text) });
+    }
+    match (&spec.flag, &spec.separator) {
+        (Some(flag), _) => line.early_prompt = Some(format!("{flag}={text}").into()),
+        (None, Some(separator)) => line.late_prompt = vec![separator.into(), text.into()],
+        (None, None) if text.starts_with('-') => {
+            return Err(format!(
+                "`{name}` would take a prompt that starts with `-` for a flag; reword it, or set `prompt.flag` or `prompt.separator` in its spec"
+            ));
+        }
+        (None, None) => line.early_prompt = Some(text.into()),
+    }
+    check_length(&line.joined(&[])).map_err(|why| format!("`{name}` takes its prompt as an argument, and {why}"))?;
+    Ok(line)
+}
+
+/// What makes the next text follow a blank line.
+fn blank_line(text: &str) -> &'static str {
+    match text {
+        "" => "",
+        _ if text.ends_with('\n') => "\n",
+        _ => "\n\n",
+    }
+}
+
+pub(super) fn for_header(text: &str) -> String {
+    text[..text.floor_char_boundary(HEADER_PROMPT)].to_owned()
+}
+
+/// Refuses a command line that the system would.
+pub(super) fn check_length(args: &[OsString]) -> Result<(), String> {
+    if args.iter().any(|arg| arg.as_encoded_bytes().contains(&0)) {
+        return Err("an argument cannot hold a NUL byte; send it on stdin (in a chain, with `from`)".into());
+    }
+    let (size, limit) = if cfg!(windows) {
+        // In UTF-16 units, with the quotes and escapes that are added.
+        let quoted = |arg: &OsString| {
+            let text = arg.to_string_lossy();
+            text.encode_utf16().count() + text.matches('"').count() + 3
+        };
+        (args.iter().map(quoted).sum(), MAX_ARGUMENT / 3)
+    } else if cfg!(target_os = "linux") {
+        (args.iter().map(|arg| arg.len()).max().unwrap_or(0), MAX_ARGUMENT)
+    } else {
+        (args.iter().map(|arg| arg.len() + 1).sum(), MAX_ARGUMENT)
+    };
+    if size > limit {
+        let (size, limit) = (show_size(size as u64), show_size(limit as u64));
+        return Err(format!(
+            "an argument of {size} is too long for this system, which takes {limit}; send it on stdin (in a chain, with `from`)"
+        ));
+    }
+    Ok(())
+}

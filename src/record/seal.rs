@@ -1,0 +1,52 @@
+//! Checking a log against its own digests and seal.
+
+use std::io::Read;
+
+use super::{Log, Origin};
+use crate::base::digest::Hasher;
+use crate::base::error::{Context, Result};
+use crate::base::files::pour;
+use crate::base::outcome::State;
+use crate::base::stream::Stream;
+
+impl Log {
+    /// Why the log cannot be vouched for, or `None` if it is sealed and intact. Reads all of it.
+    pub(crate) fn damage(&self) -> Result<Option<String>> {
+        let (Some(trailer), Some(seal)) = (&self.trailer, &self.seal) else {
+            return Ok(Some(self.why_unsealed().into()));
+        };
+        let mut frame = Hasher::default();
+        let mut done = 0;
+        for stream in Stream::ALL {
+            let section = self.stream(stream);
+            if !section.range.is_empty() {
+                let between = self.text().after(done).take(section.range.start - done);
+                pour(between, &mut frame).at("read", &self.path)?;
+                done = section.range.end;
+            }
+            let mut hasher = Hasher::default();
+            pour(section, &mut hasher).at("read", &self.path)?;
+            if trailer.digest(stream) != Some(&hasher.finish()) {
+                return Ok(Some(format!("altered: {} does not match its digest", stream.name())));
+            }
+        }
+        let rest = self.text().after(done).take(self.sealed_range().end.saturating_sub(done));
+        pour(rest, &mut frame).at("read", &self.path)?;
+        let intact = frame.finish().sha256 == *seal;
+        Ok((!intact).then(|| "altered: the header or trailer does not match the seal".into()))
+    }
+
+    /// Whether the log never had a seal, as opposed to having lost it.
+    pub(crate) fn is_unsealed(&self) -> bool {
+        self.origin == Origin::Python || self.state == State::Running || !self.was_closing
+    }
+
+    fn why_unsealed(&self) -> &'static str {
+        match self.state {
+            _ if self.origin == Origin::Python => "unsealed: the Python tool's logs have no seal",
+            State::Running => "unsealed: the call is still running",
+            _ if self.was_closing => "altered or cut short: its sections and seal are not where its header says",
+            _ => "unsealed: the call was lost before its log was finished",
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! A log's name, the files that stand beside it, and the lock that shows it is being written.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::base::clock::Moment;
+use crate::base::digest::random_tag;
+use crate::base::files::{self, Scratch};
+
+/// A file named after a log. All but `Events` exist only while the call runs, or after a crash.
+#[derive(Clone, Copy)]
+pub(crate) enum Sibling {
+    Events,
+    /// The log before its header is whole.
+    New,
+    Lock,
+    Stderr,
+    Stdin,
+    Timing,
+    /// The child's stdout under `capture_via = "file"`.
+    Capture,
+    /// Asks the call's supervisor to stop.
+    Cancel,
+    /// What a recorder process is to run.
+    Plan,
+    /// Data on its way to a step of a chain.
+    Handoff,
+}
+
+impl Sibling {
+    pub(crate) const ALL: [Self; 10] = [
+        Self::Events,
+        Self::New,
+        Self::Lock,
+        Self::Stderr,
+        Self::Stdin,
+        Self::Timing,
+        Self::Capture,
+        Self::Cancel,
+        Self::Plan,
+        Self::Handoff,
+    ];
+
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::Events => ".events.jsonl",
+            Self::New => ".new",
+            Self::Lock => ".lock",
+            Self::Stderr => ".stderr.spool",
+            Self::Stdin => ".stdin.spool",
+            Self::Timing => ".timing.spool",
+            Self::Capture => ".capture.spool",
+            Self::Cancel => ".cancel",
+            Self::Plan => ".plan",
+            Self::Handoff => ".handoff.spool",
+        }
+    }
+
+    pub(crate) fn of(self, log: &Path) -> PathBuf {
+        files::with_suffix(log, self.suffix())
+    }
+}
+
+pub(crate) fn new_id(started: Moment, element: &str) -> String {
+    let keep = |c: char| if c.is_alphanumeric() || "._-".contains(c) { c } else { '_' };
+    let word: String = element.chars().take(40).map(keep).collect();
+    format!("{}-{word}-{}", started.compact(), random_tag())
+}
+
+/// Whether a file name has the form `YYYYMMDD-HHMMSS-COMMAND-HEX.log`.
+pub(crate) fn is_log_name(name: &str) -> bool {
+    let Some((start, tag)) = name.strip_suffix(".log").and_then(|id| id.rsplit_once('-')) else {
+        return false;
+    };
+    let digits = |part: Option<&str>, length| {
+        part.is_some_and(|part| part.len() == length && part.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    let mut parts = start.splitn(3, '-');
+    digits(parts.next(), 8)
+        && digits(parts.next(), 6)
+        && parts.next().is_some()
+        && tag.len() == 8
+        && tag.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Held while a log is written. The system drops it however the gateway ends, which is what
+/// tells a running call from a lost one without trusting a stored pid.
+pub(super) struct Alive {
+    // Closed before the file is removed.
+    _file: File,
+    _path: Option<Scratch>,
+}
+
+impl Alive {
+    pub(super) fn take(log: &File, path: &Path) -> io::Result<Self> {
+        // Windows' locks are mandatory: one on the log itself would shut its readers out.
+        let (file, path) = if cfg!(windows) {
+            let path = Sibling::Lock.of(path);
+            (files::create_private(&path)?, Some(Scratch(path)))
+        } else {
+            (log.try_clone()?, None)
+        };
+        file.lock()?;
+        Ok(Self { _file: file, _path: path })
+    }
+}
+
+pub(crate) fn is_running(log: &Path) -> bool {
+    let path = if cfg!(windows) { Sibling::Lock.of(log) } else { log.to_owned() };
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}

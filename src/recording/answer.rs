@@ -1,0 +1,132 @@
+//! Writing out what a call said, decoded, at any size.
+
+use std::io::{self, BufRead, Read, Write};
+use std::ops::Range;
+
+use super::Recording;
+use crate::base::digest::{Digest, Hasher};
+use crate::base::files::{Each, pour, skip};
+use crate::base::outcome::Format;
+use crate::base::stream::Stream;
+use crate::base::units::show_size;
+use crate::observe::{Answer, Emit, Unescaper};
+use crate::record::{Part, Section};
+
+/// The largest output that a template or a schema takes.
+const MAX_LOADED: usize = 64 << 20;
+
+impl Recording {
+    /// Writes the answer exactly, and nothing if the stream holds none.
+    pub(crate) fn write_answer(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut stdout = self.log.stream(Stream::Stdout);
+        match &self.findings()?.answer {
+            Answer::None => Ok(()),
+            Answer::Said { text: Some(text), .. } => out.write_all(text.as_bytes()),
+            Answer::Stdout { from } => skip(&mut stdout, *from).and_then(|()| pour(stdout, out)).map(drop),
+            Answer::Said { span, text: None } => {
+                let mut pieces = Pieces { span: span.clone(), stdout, position: 0, out, error: None };
+                self.observe(&mut pieces)?;
+                pieces.flush()
+            }
+        }
+    }
+
+    /// Writes the answer as the unobserved command would have: on lines of its own.
+    pub(crate) fn print_answer(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut last = b'\n';
+        self.write_answer(&mut Each(|bytes: &[u8]| {
+            last = bytes.last().copied().unwrap_or(last);
+            out.write_all(bytes)
+        }))?;
+        let said = matches!(self.findings()?.answer, Answer::Said { .. });
+        out.write_all(if said && last != b'\n' { b"\n" } else { b"" })
+    }
+
+    pub(crate) fn write_part(&self, part: Part, out: &mut dyn Write) -> io::Result<()> {
+        match part {
+            Part::Stdout => self.copy(Stream::Stdout, out).map(drop),
+            Part::Stderr => self.copy(Stream::Stderr, out).map(drop),
+            Part::Answer => self.write_answer(out),
+        }
+    }
+
+    /// A stream's digest is taken from the trailer, which spares reading it.
+    pub(crate) fn digest(&self, part: Part) -> io::Result<Digest> {
+        let stream = match part {
+            Part::Stdout => Some(Stream::Stdout),
+            Part::Stderr => Some(Stream::Stderr),
+            Part::Answer => None,
+        };
+        if let Some(sealed) = self.log.trailer.as_ref().and_then(|trailer| trailer.digest(stream?)) {
+            return Ok(sealed.clone());
+        }
+        let mut hasher = Hasher::default();
+        self.write_part(part, &mut hasher).map(|()| hasher.finish())
+    }
+
+    /// A part in memory, if it is within the limit for that.
+    pub(crate) fn load(&self, part: Part) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let mut keep = Each(|piece: &[u8]| match bytes.len() + piece.len() {
+            ..=MAX_LOADED => bytes.write_all(piece),
+            _ => Err(io::Error::other(format!(
+                "the output is larger than the limit of {}",
+                show_size(MAX_LOADED as u64)
+            ))),
+        });
+        self.write_part(part, &mut keep).map(|()| bytes)
+    }
+}
+
+/// Decodes the JSON strings that make up an answer, as a second pass meets them again.
+struct Pieces<'a> {
+    span: Range<u64>,
+    stdout: Section,
+    position: u64,
+    out: &'a mut dyn Write,
+    error: Option<io::Error>,
+}
+
+impl Pieces<'_> {
+    fn write(&mut self, separator: &str, literal: Range<u64>) -> io::Result<()> {
+        if literal.start > self.span.start {
+            self.out.write_all(separator.as_bytes())?;
+        }
+        let inside = literal.start + 1..literal.end - 1;
+        skip(&mut self.stdout, inside.start - self.position)?;
+        self.position = inside.end;
+        unescape((&mut self.stdout).take(inside.end - inside.start), self.out)
+    }
+}
+
+impl Emit for Pieces<'_> {
+    fn answer_piece(&mut self, separator: &str, literal: Range<u64>) {
+        if self.error.is_none() && self.span.contains(&literal.start) && literal.start >= self.position {
+            self.error = self.write(separator, literal).err();
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.error.take().map_or(Ok(()), Err)
+    }
+}
+
+/// Writes one form of a call's output.
+pub(crate) type View<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
+impl Recording {
+    /// Whether `test` holds for some form of what the call said. JSON escapes hide a quotation, so
+    /// a stream is also offered as its answer, and with its strings decoded.
+    pub(crate) fn any_output(&self, mut test: impl FnMut(View<'_>) -> io::Result<bool>) -> io::Result<bool> {
+        let decoded = |out: &mut dyn Write| unescape(self.log.stream(Stream::Stdout), out);
+        Ok(test(&|out| self.write_part(Part::Stdout, out))?
+            || test(&|out| self.write_part(Part::Stderr, out))?
+            || (self.format() == Format::Jsonl && (test(&|out| self.write_answer(out))? || test(&decoded)?)))
+    }
+}
+
+fn unescape(from: impl BufRead, out: &mut dyn Write) -> io::Result<()> {
+    let mut unescaper = Unescaper::default();
+    pour(from, &mut Each(|piece: &[u8]| out.write_all(unescaper.push(piece, false))))?;
+    out.write_all(unescaper.push(&[], true))
+}

@@ -1,0 +1,180 @@
+//! A log, read with today's recipe: its result, events and answer.
+
+mod answer;
+mod narrator;
+mod result;
+pub(crate) mod samples;
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, Read, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+pub(crate) use narrator::Narrator;
+pub(crate) use result::Conclusion;
+pub use result::GatewayResult;
+use result::STDERR_HINT;
+
+use crate::base::error::{Context, Result};
+use crate::base::files::{Each, pour};
+use crate::base::outcome::{Format, State};
+use crate::base::stream::Stream;
+use crate::observe::{Emit, Event, Findings, NoEvents, Observer};
+use crate::plan::{element_of, format};
+use crate::record::Log;
+use crate::registry::Registry;
+use crate::spec::recipe::Recipe;
+
+/// Opens logs, and reads each element's spec at most once for them all.
+#[derive(Clone, Debug)]
+pub(crate) struct Recipes(Arc<(Registry, Mutex<HashMap<String, Lookup>>)>);
+
+/// An error is a spec that cannot be used.
+type Lookup = Result<Option<Arc<Recipe>>, String>;
+
+impl Recipes {
+    pub(crate) fn new(registry: &Registry) -> Self {
+        Self(Arc::new((registry.clone(), Mutex::default())))
+    }
+
+    /// Uses this recipe for the element, whatever the registry says.
+    pub(crate) fn pin(&self, element: &str, recipe: &Recipe) {
+        self.0
+            .1
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(element.to_owned(), Ok(Some(Arc::new(recipe.clone()))));
+    }
+
+    fn of(&self, element: &str) -> Lookup {
+        let (registry, known) = &*self.0;
+        let load = || match registry.find(element) {
+            Ok(entry) => Ok(entry.and_then(|entry| entry.spec.observe).map(Arc::new)),
+            Err(error) => Err(error.to_string()),
+        };
+        known.lock().unwrap_or_else(PoisonError::into_inner).entry(element.to_owned()).or_insert_with(load).clone()
+    }
+
+    pub(crate) fn open(&self, path: &Path) -> Result<Recording> {
+        Ok(Recording { log: open_log(path)?, recipes: self.clone(), findings: OnceLock::new() })
+    }
+}
+
+/// Opens a log, and gives it the element that the Python tool left out of unobserved calls.
+pub(crate) fn open_log(path: &Path) -> Result<Log> {
+    let mut log = Log::open(path)?;
+    if log.header.element.is_empty() {
+        log.header.element = element_of(&log.header.argv_text()).0;
+    }
+    Ok(log)
+}
+
+/// The record of one call, as it stood when it was opened. [`replay`](crate::replay) gives one.
+#[derive(Debug)]
+pub struct Recording {
+    pub(crate) log: Log,
+    recipes: Recipes,
+    findings: OnceLock<Findings>,
+}
+
+impl Recording {
+    /// The log file.
+    pub fn path(&self) -> &Path {
+        &self.log.path
+    }
+
+    /// The exact bytes of one stream, read in flat memory.
+    pub fn stream(&self, stream: Stream) -> impl BufRead + use<> {
+        self.log.stream(stream)
+    }
+
+    /// Spares a call that has just been observed a second pass.
+    pub(crate) fn with_findings(self, findings: Option<Findings>) -> Self {
+        Self { findings: findings.map_or_else(OnceLock::new, OnceLock::from), ..self }
+    }
+
+    pub(crate) fn copy(&self, stream: Stream, out: &mut dyn Write) -> io::Result<u64> {
+        pour(self.log.stream(stream), out)
+    }
+
+    /// Why the element's spec was not used.
+    pub(crate) fn recipe_fault(&self) -> Option<String> {
+        self.recipes.of(&self.log.header.element).err()
+    }
+
+    fn recipe(&self) -> Option<Arc<Recipe>> {
+        self.recipes.of(&self.log.header.element).ok().flatten()
+    }
+
+    /// How stdout is read. A call that printed the recipe's stream is parsed, observed or not.
+    pub(crate) fn format(&self) -> Format {
+        let header = &self.log.header;
+        let argv = header.argv_text();
+        let words = argv.get(element_of(&argv).1 + 1..).unwrap_or_default();
+        match (header.observe, self.recipe()) {
+            (Some(Format::Jsonl), _) => Format::Jsonl,
+            (_, None) => Format::Text,
+            (_, Some(recipe)) => match format::decide(&recipe, words, header.prompt.is_some()) {
+                (format, missing) if missing.is_empty() => format,
+                _ => Format::Text,
+            },
+        }
+    }
+
+    /// Runs stdout through the recipe at the pace that the log noted.
+    fn observe(&self, out: &mut dyn Emit) -> io::Result<Findings> {
+        let recipe = self.recipe().unwrap_or_default();
+        let mut observer = Observer::new(&recipe, self.format());
+        let mut stdout = self.log.stream(Stream::Stdout);
+        let beats = self.log.beats().filter(|beat| beat.stream == Stream::Stdout);
+        // A Python log has no timing, and a lost one may lack its last entry.
+        for (ms, bytes) in beats.map(|beat| (Some(beat.ms), beat.bytes)).chain([(None, u64::MAX)]) {
+            ms.into_iter().for_each(|ms| out.set_time(ms));
+            let feed = |chunk: &[u8]| {
+                observer.feed(chunk, out);
+                out.flush()
+            };
+            pour((&mut stdout).take(bytes), &mut Each(feed))?;
+        }
+        observer.feed_stderr(self.log.stream(Stream::Stderr).tail(STDERR_HINT)?.0.as_bytes());
+        Ok(observer.finish(self.log.header.prompt.is_some(), out))
+    }
+
+    pub(crate) fn findings(&self) -> io::Result<&Findings> {
+        match self.findings.get() {
+            Some(found) => Ok(found),
+            None => self.observe(&mut NoEvents).map(|found| self.findings.get_or_init(|| found)),
+        }
+    }
+
+    /// Writes the events as JSON lines. Each write ends at the end of a line.
+    pub(crate) fn write_events(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut narrator = Narrator::open(out, &self.log.id(), &self.log.header);
+        let found = self.observe(&mut narrator.events)?;
+        let found = self.findings.get_or_init(|| found);
+        if self.log.state != State::Running {
+            narrator.close(found, &self.conclusion()?);
+        }
+        narrator.events.flush()
+    }
+
+    pub(crate) fn each_event(&self, mut visit: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
+        self.write_events(&mut Each(|lines: &[u8]| {
+            serde_json::Deserializer::from_slice(lines).into_iter().try_for_each(|event| visit(event?))
+        }))
+    }
+
+    /// The call's events, from `question` to `exit`, derived with the recipe as it is today.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io) if the log cannot be read.
+    pub fn events(&self) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        let keep = |event| {
+            events.push(event);
+            Ok(())
+        };
+        self.each_event(keep).at("read", self.path())?;
+        Ok(events)
+    }
+}

@@ -1,0 +1,31 @@
+//! The events that frame a stream's own, the same for a live call and for a replay.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::Conclusion;
+use crate::observe::{Emit, EventKind, EventWriter, Findings};
+use crate::record::Header;
+
+pub(crate) struct Narrator<W> {
+    pub(crate) events: EventWriter<W>,
+}
+
+impl<W: Write> Narrator<W> {
+    pub(crate) fn open(out: W, id: &str, header: &Header) -> Self {
+        let mut events = EventWriter::new(out, id, header.task.as_deref(), &header.element, header.started);
+        let mut question = json!({ "argv": header.asked_text() });
+        if let Some(prompt) = &header.prompt {
+            question["prompt"] = prompt.as_str().into();
+        }
+        events.value(EventKind::Question, &question);
+        Self { events }
+    }
+
+    pub(crate) fn close(&mut self, found: &Findings, conclusion: &Conclusion) {
+        self.events.set_time(conclusion.duration_ms.unwrap_or(0));
+        self.events.value(EventKind::Answer, &found.answer_payload());
+        self.events.value(EventKind::Exit, conclusion);
+    }
+}

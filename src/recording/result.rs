@@ -1,0 +1,218 @@
+//! The result of a call, which is always read back from its log.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Recording;
+use crate::base::error::{Context, Result};
+use crate::base::outcome::{State, Usage, Verdict};
+use crate::base::stream::Stream;
+use crate::base::text::shell_quote;
+use crate::observe::{Findings, judge};
+use crate::plan::DEFAULT_TAIL;
+use crate::record::Trailer;
+
+/// How many characters of stderr may explain a failure.
+pub(super) const STDERR_HINT: usize = 4 << 10;
+
+/// What happened in one call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "cli-gateway result")]
+#[non_exhaustive]
+pub struct GatewayResult {
+    /// The log's file name, less `.log`.
+    pub id: String,
+    /// The command line as run, shell-quoted.
+    pub command: String,
+    /// The same as an array. Bytes that are not UTF-8 show as U+FFFD; the log has them exactly.
+    pub argv: Vec<String>,
+    /// Where the call stands.
+    pub state: State,
+    /// The child's own; -N after signal N; 124 to 127 if it timed out, was refused or never
+    /// started. Null while the call runs, and if it was lost.
+    pub exit_code: Option<i32>,
+    /// It completed with exit code 0.
+    pub success: bool,
+    /// The state is `timed_out`.
+    pub timed_out: bool,
+    /// What the exit code and the stream say together.
+    pub verdict: Verdict,
+    /// Why the verdict is not `ok`, in the CLI's own words where it gave any.
+    pub reasons: Vec<String>,
+    /// When the call started, in RFC 3339.
+    pub timestamp: String,
+    /// Until the child ended. Null while the call runs, and if it was lost.
+    pub duration_ms: Option<u64>,
+    /// The child's process id, if it started.
+    pub pid: Option<u32>,
+    /// The folder that it ran in.
+    pub cwd: Option<String>,
+    /// The absolute path that was run.
+    pub program: Option<String>,
+    /// The commit and branch of the git repository that it ran in.
+    pub git_head: Option<String>,
+    /// What the caller or the spec set, with secret values as `***`.
+    pub env_overrides: BTreeMap<String, String>,
+    /// The last `tail` characters of stdout.
+    pub stdout_tail: String,
+    /// The last `tail` characters of stderr.
+    pub stderr_tail: String,
+    /// A tail was cut, or the capture may be incomplete.
+    pub truncated: bool,
+    /// What may be missing from the record, and what else deserves a look.
+    pub warnings: Vec<String>,
+    /// The gateway's account of a call that did not complete.
+    pub error: Option<String>,
+    /// The limit that ended it: `timeout`, `idle_timeout`, `max_output` or `grace`.
+    pub limit: Option<String>,
+    /// The kind of CLI.
+    pub element: String,
+    /// The task that it belongs to.
+    pub task: Option<String>,
+    /// The ids of the calls whose output was its input.
+    pub bonds: Vec<String>,
+    /// The id of the call that it was made inside.
+    pub parent: Option<String>,
+    /// Its step's id, if a chain made it.
+    pub step: Option<String>,
+    /// The final answer of an observed call. Null if there is none, or it is over 4 MiB.
+    pub answer: Option<String>,
+    /// The CLI's id for the conversation.
+    pub session_id: Option<String>,
+    /// The model that the CLI named.
+    pub model: Option<String>,
+    /// The tokens and cost of an observed call.
+    pub usage: Option<Usage>,
+    /// How many lines of an observed stream no rule knew. Many mean that the format has changed.
+    pub notes: Option<u64>,
+    /// The SHA-256 that covers the finished log.
+    pub seal: Option<String>,
+    /// The log file.
+    #[serde(serialize_with = "lossy")]
+    #[schemars(with = "String")]
+    pub log_path: PathBuf,
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl GatewayResult {
+    /// The status that a shell would show for the call.
+    pub(crate) fn exit_status(&self) -> i32 {
+        match (self.state, self.exit_code) {
+            (State::Killed | State::Cancelled, Some(code @ -127..0)) => 128 - code,
+            (_, code) => code.unwrap_or(125),
+        }
+    }
+}
+
+/// How a call went: the payload of its `exit` event.
+#[derive(Debug, Serialize)]
+pub(crate) struct Conclusion {
+    exit_code: Option<i32>,
+    state: State,
+    pub(crate) duration_ms: Option<u64>,
+    pub(crate) verdict: Verdict,
+    pub(crate) reasons: Vec<String>,
+    usage: Option<Usage>,
+}
+
+impl Conclusion {
+    pub(crate) fn new(state: State, trailer: Option<&Trailer>, found: Option<&Findings>, stderr: &str) -> Self {
+        let exit_code = trailer.map(|trailer| trailer.exit_code);
+        let (verdict, reasons) = judge(state, exit_code, trailer.and_then(|end| end.error.as_deref()), found, stderr);
+        let before = trailer.and_then(|trailer| trailer.totals_before).unwrap_or_default();
+        let usage = found.map(|found| found.usage().since(before));
+        Self { exit_code, state, duration_ms: trailer.map(|trailer| trailer.duration_ms), verdict, reasons, usage }
+    }
+}
+
+impl Recording {
+    fn observed(&self) -> io::Result<Option<&Findings>> {
+        self.log.header.observe.map(|_| self.findings()).transpose()
+    }
+
+    pub(crate) fn conclusion(&self) -> io::Result<Conclusion> {
+        let (log, found) = (&self.log, self.observed()?);
+        let stderr = found.map(|_| log.stream(Stream::Stderr).tail(STDERR_HINT)).transpose()?.unwrap_or_default().0;
+        let mut conclusion = Conclusion::new(log.state, log.trailer.as_ref(), found, &stderr);
+        // Without its recipe, as on an auditor's machine, a failure in the stream would pass for `ok`.
+        if let Some(Trailer { verdict: Some(verdict), reasons, .. }) = &log.trailer
+            && *verdict != conclusion.verdict
+            && self.recipe().is_none()
+        {
+            (conclusion.verdict, conclusion.reasons) = (*verdict, reasons.clone());
+        }
+        Ok(conclusion)
+    }
+
+    /// The call's result.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io) if the log cannot be read.
+    pub fn result(&self) -> Result<GatewayResult> {
+        let mut result = self.brief()?;
+        let length = self.log.header.tail.unwrap_or(DEFAULT_TAIL);
+        for (stream, tail) in [(Stream::Stdout, &mut result.stdout_tail), (Stream::Stderr, &mut result.stderr_tail)] {
+            let (text, cut) = self.log.stream(stream).tail(length).at("read", self.path())?;
+            *tail = text;
+            result.truncated |= cut;
+        }
+        result.answer =
+            self.observed().at("read", self.path())?.and_then(|found| Some(found.answer_text()?.into_owned()));
+        Ok(result)
+    }
+
+    /// The result without its tails and answer.
+    pub(crate) fn brief(&self) -> Result<GatewayResult> {
+        let (log, header) = (&self.log, &self.log.header);
+        let Conclusion { exit_code, state, duration_ms, verdict, reasons, usage } =
+            self.conclusion().at("read", self.path())?;
+        let found = self.observed().at("read", self.path())?;
+        let unfinished = Trailer::default();
+        let trailer = log.trailer.as_ref().unwrap_or(&unfinished);
+        let from_stream = found.iter().flat_map(|found| &found.warnings.0);
+        let argv = header.argv_text();
+        Ok(GatewayResult {
+            id: log.id(),
+            command: shell_quote(&argv),
+            argv,
+            state,
+            exit_code,
+            success: state == State::Completed && exit_code == Some(0),
+            timed_out: state == State::TimedOut,
+            verdict,
+            reasons,
+            timestamp: header.started.rfc3339(),
+            duration_ms,
+            pid: header.pid,
+            cwd: header.cwd.clone(),
+            program: header.program.clone(),
+            git_head: header.git_head.clone(),
+            env_overrides: header.env_overrides.clone(),
+            stdout_tail: String::new(),
+            stderr_tail: String::new(),
+            truncated: trailer.truncated || state == State::Lost,
+            warnings: trailer.warnings.iter().chain(&log.doubts).chain(from_stream).cloned().collect(),
+            error: trailer.error.clone(),
+            limit: trailer.limit.clone(),
+            element: header.element.clone(),
+            task: header.task.clone(),
+            bonds: header.bonds.clone(),
+            parent: header.parent.clone(),
+            step: header.chain.as_ref().map(|chain| chain.step.clone()),
+            answer: None,
+            session_id: found.and_then(|found| found.session_id.clone()).or_else(|| trailer.session_id.clone()),
+            model: found.and_then(|found| found.model.clone()),
+            usage,
+            notes: found.map(|found| found.notes),
+            seal: log.seal.clone(),
+            log_path: log.path.clone(),
+        })
+    }
+}

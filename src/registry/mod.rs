@@ -1,0 +1,166 @@
+//! The whitelist: which CLIs there are, and what each layer of specs says about them.
+
+mod builder;
+mod entry;
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use builder::CliSpec;
+pub(crate) use entry::{Entry, Layer};
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{printable, suggestion};
+use crate::spec::config;
+
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/specs.rs"));
+
+/// The CLIs that [`run_cli`](crate::run_cli), [`ask`](crate::ask) and chains may run.
+///
+/// Specs come in layers, later over earlier: the built-in ones, each folder, then those added in
+/// code. A spec is read only when its CLI is called.
+///
+/// ```
+/// use cli_gateway::{CliSpec, Registry};
+///
+/// let registry = Registry::built_in().spec(CliSpec::new("cargo").allow_subcommands(["test"]));
+/// assert!(registry.names().contains(&"cargo".to_owned()));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Registry {
+    dirs: Vec<PathBuf>,
+    specs: Vec<CliSpec>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Registry {
+    /// The built-in specs, and the user's from `~/.config/cli-gateway` and its `registry.d`.
+    pub fn new() -> Self {
+        match config::folder() {
+            Some(folder) => Self::built_in().dir(&folder).dir(folder.join("registry.d")),
+            None => Self::built_in(),
+        }
+    }
+
+    /// The built-in specs alone.
+    pub fn built_in() -> Self {
+        Self { dirs: Vec::new(), specs: Vec::new() }
+    }
+
+    /// Adds a folder of `NAME.toml` files.
+    #[must_use]
+    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.dirs.push(dir.into());
+        self
+    }
+
+    /// Adds a spec, over any of the same name.
+    #[must_use]
+    pub fn spec(mut self, spec: CliSpec) -> Self {
+        self.specs.push(spec);
+        self
+    }
+
+    /// Every registered name, sorted, whether or not its spec is valid and enabled.
+    pub fn names(&self) -> Vec<String> {
+        let files = self.dirs.iter().filter_map(|dir| fs::read_dir(dir).ok()).flatten().flatten();
+        let in_files = files.map(|entry| entry.path()).filter_map(|path| {
+            let stem = path.file_stem()?.to_str()?;
+            (path.extension()? == "toml" && can_be_name(stem)).then(|| stem.to_owned())
+        });
+        let built_in = BUILT_IN.iter().map(|(name, _)| (*name).to_owned());
+        let in_code = self.specs.iter().map(|spec| spec.name.clone());
+        built_in.chain(in_files).chain(in_code).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The merged spec, or `None` if no layer has the name.
+    pub(crate) fn find(&self, name: &str) -> Result<Option<Entry>> {
+        let layers = self.layers(name)?;
+        if layers.is_empty() {
+            return Ok(None);
+        }
+        self.merge(name, layers).map(Some)
+    }
+
+    /// Like [`Self::find`], with advice for a name that is not registered.
+    pub(crate) fn get(&self, name: &str) -> Result<Entry> {
+        self.find(name)?.ok_or_else(|| {
+            let names = self.names();
+            let near = suggestion(name, names.iter().map(String::as_str));
+            let stem = if can_be_name(name) { name } else { "NAME" };
+            let folder = config::folder().unwrap_or_else(|| "~/.config/cli-gateway".into());
+            Error::invalid(printable(&format!(
+                "`{name}` is not a registered CLI{} To register it, create {} (an empty file will do)",
+                if near.is_empty() { "." } else { &near },
+                folder.join(format!("{stem}.toml")).display()
+            )))
+        })
+    }
+
+    /// A spec file from anywhere, over the layers that are registered under its name.
+    pub(crate) fn with_file(&self, path: &Path) -> Result<Entry> {
+        let name = path.file_stem().map(OsStr::to_string_lossy).unwrap_or_default();
+        let mut layers: Vec<Layer> = built_in(&name).into_iter().collect();
+        layers.push(Layer::read(path)?);
+        self.merge(&name, layers)
+    }
+
+    /// The built-in spec that runs a program of this name, if it goes by another.
+    ///
+    /// Users' specs do not count: one that wraps `sh` must not claim every call of `sh`.
+    pub(crate) fn element_of(program: &str) -> Option<&'static str> {
+        let quoted = format!("\"{program}\"");
+        let runs_it = |line: &str| line.starts_with("command =") && line.contains(&quoted);
+        let found =
+            BUILT_IN.iter().find(|(_, text)| text.lines().take_while(|line| !line.starts_with('[')).any(runs_it));
+        found.map(|(name, _)| *name)
+    }
+
+    fn layers(&self, name: &str) -> Result<Vec<Layer>> {
+        let mut layers: Vec<Layer> = built_in(name).into_iter().collect();
+        for dir in self.dirs.iter().filter(|_| can_be_name(name)) {
+            let path = dir.join(format!("{name}.toml"));
+            // Only a file that is surely absent is skipped: an unreadable one may hold a policy.
+            let absent =
+                path.symlink_metadata().is_err_and(|error| error.kind() != std::io::ErrorKind::PermissionDenied);
+            if !absent {
+                // On a file system that ignores case, `GIT` would find the user's `git.toml`
+                // and miss the built-in policy.
+                if layers.is_empty() {
+                    layers.extend(built_in(&name.to_lowercase()));
+                }
+                layers.push(Layer::read(&path)?);
+            }
+        }
+        layers.extend(self.specs.iter().filter(|spec| spec.name == name).map(CliSpec::layer));
+        Ok(layers)
+    }
+
+    fn merge(&self, name: &str, layers: Vec<Layer>) -> Result<Entry> {
+        Entry::merge(name, layers, |base| match built_in(base) {
+            // So that a mistake in the user's copy of one spec disables that CLI alone.
+            Some(layer) => Ok(vec![layer]),
+            None => self.layers(base),
+        })
+    }
+}
+
+fn built_in(name: &str) -> Option<Layer> {
+    let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
+    Some(Layer::built_in(name, text))
+}
+
+/// A name is a file's stem, so it must not lead out of the folder.
+fn can_be_name(name: &str) -> bool {
+    !name.is_empty()
+        && !name.eq_ignore_ascii_case("config")
+        && !name.starts_with('.')
+        && !name.contains(|c: char| c.is_control() || "/\\:".contains(c))
+}

@@ -1,0 +1,50 @@
+//! Keeps `schema/` in step with the types. `UPDATE_SCHEMAS=1 cargo test --lib schemas` rewrites it.
+
+use std::fs;
+use std::path::Path;
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::Value;
+
+use crate::spec::chain::ChainFile;
+use crate::spec::cli::Spec;
+use crate::{ChainResult, Event, GatewayResult};
+
+/// Draft 7, which editors know best. TOML has no null, so a default of null would only mislead.
+fn for_editors<T: JsonSchema>() -> Schema {
+    let without_null = RecursiveTransform(|schema: &mut Schema| {
+        if schema.get("default").is_some_and(|default| default.is_null() || default.is_object()) {
+            schema.remove("default");
+        }
+    });
+    SchemaSettings::draft07().with_transform(without_null).into_generator().into_root_schema_for::<T>()
+}
+
+fn for_readers<T: JsonSchema>() -> Schema {
+    SchemaSettings::draft07().for_serialize().into_generator().into_root_schema_for::<T>()
+}
+
+#[test]
+fn the_schema_files_match_the_types() {
+    let schemas = [
+        ("spec", for_editors::<Spec>()),
+        ("chain", for_editors::<ChainFile>()),
+        ("result", for_readers::<GatewayResult>()),
+        ("event", for_readers::<Event>()),
+        ("chain-result", for_readers::<ChainResult>()),
+    ];
+    for (name, schema) in schemas {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json"));
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            fs::write(&path, serde_json::to_string_pretty(&schema).unwrap() + "\n").unwrap();
+        }
+        let stored: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        assert!(
+            stored == *schema.as_value(),
+            "{} has drifted; run UPDATE_SCHEMAS=1 cargo test --lib schemas",
+            path.display()
+        );
+    }
+}

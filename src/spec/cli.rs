@@ -1,0 +1,133 @@
+//! What one TOML file says about one CLI.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::recipe::Recipe;
+use super::values::{EnvName, Limit, Many, PathText, Scalar, Size};
+
+/// The largest spec file.
+pub(crate) const MAX_FILE: u64 = 1 << 20;
+
+/// How cli-gateway runs one CLI. The file's stem is its name, and every key is optional.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "cli-gateway spec")]
+pub(crate) struct Spec {
+    /// One line for `registry list`.
+    pub(crate) description: Option<String>,
+    /// The program, or alternatives of which the first found is run. Default: the spec's name.
+    pub(crate) command: Option<Many<PathText>>,
+    /// `false` takes the CLI off the whitelist.
+    pub(crate) enabled: Option<bool>,
+    /// Ends a call after this long. Default: none.
+    pub(crate) default_timeout: Option<Limit>,
+    /// Ends a call that prints nothing for this long. Default: none.
+    pub(crate) idle_timeout: Option<Limit>,
+    /// Ends a call that prints more than this. Default: 4 GiB.
+    pub(crate) max_output: Option<Size>,
+    /// `false` leaves the output unrecorded.
+    pub(crate) capture: Option<bool>,
+    pub(crate) capture_via: Option<CaptureVia>,
+    pub(crate) stdin: Option<StdinMode>,
+    /// How many characters of each stream a result holds. Default: 2000.
+    pub(crate) tail: Option<usize>,
+    /// The folder to run in. Default: the caller's.
+    pub(crate) cwd: Option<PathText>,
+    /// Only `"spawn"` has an effect: a call that could not start may be retried.
+    pub(crate) retry_on: Option<Many<String>>,
+    /// Variables that the child does not inherit.
+    #[serde(default)]
+    pub(crate) env_remove: Vec<String>,
+    /// Variables set for the child.
+    #[serde(default)]
+    pub(crate) env: BTreeMap<EnvName, Scalar>,
+    pub(crate) policy: Option<Policy>,
+    #[serde(default)]
+    pub(crate) probe: Probe,
+    pub(crate) prompt: Option<Prompt>,
+    pub(crate) observe: Option<Recipe>,
+}
+
+/// What the child's stdout is while it is recorded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CaptureVia {
+    /// A pipe, which gives back-pressure.
+    #[default]
+    Pipe,
+    /// A regular file, followed live, for programs that exit without flushing a pipe.
+    File,
+}
+
+/// What the child gets on stdin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StdinMode {
+    /// The caller's stdin, passed on and recorded.
+    Record,
+    /// The caller's stdin itself, unrecorded.
+    Inherit,
+    /// Nothing.
+    Null,
+}
+
+/// Which arguments may be passed. The policy of every layer must hold, so a later one only tightens.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Policy {
+    /// The subcommand must be one of these.
+    pub(crate) allow_subcommands: Option<Vec<String>>,
+    /// Every flag must be one of these, spelled in full.
+    pub(crate) allow_flags: Option<Vec<String>>,
+    /// No argument may be one of these.
+    #[serde(default)]
+    pub(crate) deny_args: Vec<String>,
+    /// Variables that a caller may not set. A final `*` matches any ending.
+    #[serde(default)]
+    pub(crate) deny_env: Vec<String>,
+}
+
+/// How `doctor` checks the CLI.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Probe {
+    /// Arguments that print the version. Default: `["--version"]`.
+    pub(crate) args: Option<Vec<String>>,
+    /// Whether `doctor` fails without this CLI. Default: true for your own specs.
+    pub(crate) required: Option<bool>,
+}
+
+impl Probe {
+    pub(crate) fn args(&self) -> Vec<String> {
+        self.args.clone().unwrap_or_else(|| vec!["--version".into()])
+    }
+}
+
+/// How `ask` and a chain's `prompt` reach the CLI.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Prompt {
+    /// Arguments that start a headless run.
+    #[serde(default)]
+    pub(crate) args: Vec<String>,
+    pub(crate) via: Option<Via>,
+    /// With `via = "arg"`: sends the prompt as `FLAG=PROMPT`, so that it may start with a dash.
+    pub(crate) flag: Option<String>,
+    /// With `via = "arg"`: a word such as `--` that goes before the prompt, for the same purpose.
+    pub(crate) separator: Option<String>,
+    /// Arguments that continue a conversation. `{session}` stands for its id.
+    pub(crate) resume: Option<Vec<String>>,
+}
+
+/// How the prompt travels. Default: on stdin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Via {
+    Stdin,
+    Arg,
+}

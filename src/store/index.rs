@@ -1,0 +1,228 @@
+//! A SQLite index of the folder, brought up to date before each query.
+//!
+//! Calls never write to it. A query lists the folder, which is cheap, and reads only the logs that
+//! the index does not know. So logs that are copied in or removed by hand need no telling.
+
+use std::collections::HashSet;
+use std::fs::{self, DirEntry};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::ToSql;
+use rusqlite::{Connection, ErrorCode, params};
+
+use crate::base::error::{Context, Error, Result};
+use crate::base::files;
+use crate::base::outcome::State;
+use crate::recording::open_log;
+
+const FILE: &str = ".index.sqlite";
+/// An index of any other version is rebuilt.
+const VERSION: i32 = 1;
+const COLUMNS: &str = "key INTEGER PRIMARY KEY, id TEXT NOT NULL, started INTEGER NOT NULL, pid INTEGER, task TEXT,
+    element TEXT NOT NULL, state TEXT NOT NULL, may_have_failed INTEGER NOT NULL, session TEXT, chain TEXT";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
+    pub(crate) id: String,
+    /// In microseconds since the epoch.
+    pub(crate) started: i64,
+    pub(crate) task: Option<String>,
+    pub(crate) element: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Query<'a> {
+    /// The start or the end of an id.
+    pub(crate) id_part: Option<&'a str>,
+    pub(crate) task: Option<&'a str>,
+    pub(crate) in_a_task: bool,
+    pub(crate) element: Option<&'a str>,
+    pub(crate) state: Option<State>,
+    /// Calls that did not exit 0, and observed ones, whose verdict takes a recipe.
+    pub(crate) may_have_failed: bool,
+    pub(crate) since: Option<i64>,
+    pub(crate) until: Option<i64>,
+    pub(crate) session: Option<&'a str>,
+    /// From [`chain_key`].
+    pub(crate) chain: Option<&'a str>,
+    pub(crate) limit: Option<usize>,
+}
+
+pub(crate) fn chain_key(file: &str, folder: &str) -> String {
+    format!("{file}\n{folder}")
+}
+
+enum Fault {
+    Folder(io::Error),
+    Index(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Index(error)
+    }
+}
+
+/// Newest first.
+pub(super) fn select(dir: &Path, query: &Query<'_>) -> Result<Vec<Row>> {
+    let path = dir.join(FILE);
+    // A folder without logs may be any folder, named by mistake: leave nothing in it.
+    if !path.exists() && logs_in(dir).at("list", dir)?.next().is_none() {
+        return Ok(Vec::new());
+    }
+    let attempt = |connection: rusqlite::Result<Connection>| {
+        let mut connection = connection?;
+        refresh(&mut connection, dir)?;
+        Ok(rows(&connection, query)?)
+    };
+    let on_disk = || {
+        // SQLite would let everyone read it.
+        let _ = files::create_private(&path);
+        attempt(Connection::open(&path))
+    };
+    let mut outcome = on_disk();
+    let is_busy = |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
+    if matches!(&outcome, Err(Fault::Index(error)) if !is_busy(error)) && fs::remove_file(&path).is_ok() {
+        outcome = on_disk();
+    }
+    if matches!(outcome, Err(Fault::Index(_))) {
+        outcome = attempt(Connection::open_in_memory());
+    }
+    outcome.or_else(|fault| match fault {
+        Fault::Folder(error) => Err(error).at("list", dir),
+        Fault::Index(error) => {
+            Err(Error::Io { action: format!("index {}", dir.display()), source: io::Error::other(error) })
+        }
+    })
+}
+
+/// Each log's id, with a key that changes if the file is replaced.
+fn logs_in(dir: &Path) -> io::Result<impl Iterator<Item = (i64, String)> + use<>> {
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        listed => Some(listed?),
+    };
+    Ok(entries.into_iter().flatten().flatten().filter_map(|entry: DirEntry| {
+        let mut id = entry.file_name().into_string().ok()?;
+        id.truncate(id.strip_suffix(".log")?.len());
+        let mut hasher = DefaultHasher::new();
+        id.hash(&mut hasher);
+        // Only what the listing itself gives: a `stat` for each log would cost more than all the rest.
+        #[cfg(unix)]
+        std::os::unix::fs::DirEntryExt::ino(&entry).hash(&mut hasher);
+        #[cfg(windows)]
+        entry.metadata().ok().map(|file| (file.len(), file.modified().ok())).hash(&mut hasher);
+        Some((hasher.finish() as i64, id))
+    }))
+}
+
+/// Makes the view `calls` show the folder as it is now.
+fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
+    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
+    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+        VERSION => {}
+        0 => connection.execute_batch(&format!(
+            "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS settled ({COLUMNS});
+             CREATE INDEX IF NOT EXISTS by_time ON settled (started);
+             CREATE INDEX IF NOT EXISTS by_task ON settled (task, started) WHERE task IS NOT NULL;
+             PRAGMA user_version = {VERSION}; COMMIT"
+        ))?,
+        _ => return Err(rusqlite::Error::InvalidQuery.into()),
+    }
+    connection.execute_batch(&format!(
+        "CREATE TEMP TABLE fresh ({COLUMNS}); CREATE TEMP TABLE gone (key INTEGER PRIMARY KEY);
+         CREATE TEMP VIEW calls AS SELECT * FROM settled WHERE key NOT IN gone UNION ALL SELECT * FROM fresh"
+    ))?;
+
+    // Before the folder is listed, so that a row which another process adds is not taken for gone.
+    let mut gone: HashSet<i64> =
+        connection.prepare("SELECT key FROM settled")?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    let changes = connection.transaction()?;
+    let mut insert = changes.prepare("INSERT OR IGNORE INTO fresh VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut news = false;
+    for (key, id) in logs_in(dir).map_err(Fault::Folder)?.filter(|(key, _)| !gone.remove(key)) {
+        let Ok(log) = open_log(&dir.join(format!("{id}.log"))) else { continue };
+        let (header, trailer) = (&log.header, log.trailer.as_ref());
+        let exited_well = log.state == State::Completed && trailer.is_some_and(|trailer| trailer.exit_code == 0);
+        let may_have_failed = log.state != State::Running && (!exited_well || header.observe.is_some());
+        let session = trailer.and_then(|trailer| trailer.session_id.as_deref());
+        let chain = header.chain.as_ref().map(|chain| chain_key(&chain.file, &chain.folder));
+        let (started, state) = (header.started.micros(), log.state.name());
+        insert.execute(params![
+            key,
+            id,
+            started,
+            header.pid,
+            header.task,
+            header.element,
+            state,
+            may_have_failed,
+            session,
+            chain
+        ])?;
+        news |= trailer.is_some();
+    }
+    drop(insert);
+    let mut forget = changes.prepare("INSERT INTO gone VALUES (?)")?;
+    gone.iter().try_for_each(|key| forget.execute([key]).map(drop))?;
+    drop(forget);
+    changes.commit()?;
+    if news || !gone.is_empty() {
+        // In a read-only folder this fails, and the view is right without it.
+        let _ = store_changes(connection);
+    }
+    Ok(())
+}
+
+/// An unfinished log may yet change, so it is read anew each time and never stored.
+fn store_changes(connection: &mut Connection) -> rusqlite::Result<()> {
+    let changes = connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+    changes.execute_batch(
+        "DELETE FROM settled WHERE key IN gone;
+         INSERT OR REPLACE INTO settled SELECT * FROM fresh WHERE state NOT IN ('running', 'lost');
+         DELETE FROM fresh WHERE state NOT IN ('running', 'lost')",
+    )?;
+    changes.commit()
+}
+
+fn rows(connection: &Connection, query: &Query<'_>) -> rusqlite::Result<Vec<Row>> {
+    fn given(value: &Option<impl ToSql>) -> Option<&dyn ToSql> {
+        value.as_ref().map(|value| value as &dyn ToSql)
+    }
+    let state = query.state.map(State::name);
+    let tests = [
+        ("$ IN (substr(id, 1, length($)), substr(id, -length($)))", given(&query.id_part)),
+        ("task = $", given(&query.task)),
+        ("element = $", given(&query.element)),
+        ("state = $", given(&state)),
+        ("started >= $", given(&query.since)),
+        ("started <= $", given(&query.until)),
+        ("session = $", given(&query.session)),
+        ("chain = $", given(&query.chain)),
+    ];
+    let (mut sql, mut values) = (String::from("SELECT id, started, task, element, pid FROM calls WHERE 1"), Vec::new());
+    for (test, value) in tests {
+        if let Some(value) = value {
+            values.push(value);
+            sql += &format!(" AND {}", test.replace('$', &format!("?{}", values.len())));
+        }
+    }
+    for (wanted, test) in [(query.in_a_task, " AND task IS NOT NULL"), (query.may_have_failed, " AND may_have_failed")]
+    {
+        sql += if wanted { test } else { "" };
+    }
+    // The Python tool notes whole seconds; within one, the pid is the best hint of the order.
+    let limit = query.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
+    sql += &format!(" ORDER BY started DESC, pid DESC, id DESC LIMIT {limit}");
+    let read = |row: &rusqlite::Row<'_>| {
+        Ok(Row { id: row.get(0)?, started: row.get(1)?, task: row.get(2)?, element: row.get(3)? })
+    };
+    let mut rows: Vec<Row> = connection.prepare(&sql)?.query_map(&values[..], read)?.collect::<Result<_, _>>()?;
+    // Another process may have stored a call that we saw running.
+    rows.dedup_by(|a, b| a.id == b.id);
+    Ok(rows)
+}

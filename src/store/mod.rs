@@ -1,0 +1,88 @@
+//! The folder of logs: look-up, listing, tasks, the ledger and pruning.
+
+mod filter;
+mod index;
+pub(crate) mod ledger;
+pub(crate) mod prune;
+pub(crate) mod task;
+
+use std::path::{Path, PathBuf};
+
+pub use filter::Filter;
+pub(crate) use index::{Query, Row, chain_key};
+
+use crate::base::error::{Context, Error, Result};
+use crate::base::files;
+use crate::base::text::printable;
+use crate::recording::{Recipes, Recording};
+use crate::registry::Registry;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Store {
+    /// Absolute, so that a receipt holds wherever it is read.
+    pub(crate) dir: PathBuf,
+    pub(crate) recipes: Recipes,
+}
+
+impl Store {
+    pub(crate) fn new(dir: Option<&Path>, registry: &Registry) -> Result<Self> {
+        let default = || Some(files::home()?.join(".cli-gateway").join("logs"));
+        let dir = dir.map(Path::to_owned).or_else(|| files::env_path("CLI_GATEWAY_LOG_DIR")).or_else(default);
+        let dir = dir.ok_or_else(|| {
+            Error::usage("there is no home folder for the logs; set CLI_GATEWAY_LOG_DIR, or pass --dir")
+        })?;
+        // cmd.exe, PowerShell and `--dir=~/x` leave the tilde alone.
+        let dir = std::path::absolute(files::expand_home(&dir)).at("find the log folder", &dir)?;
+        Ok(Self { dir, recipes: Recipes::new(registry) })
+    }
+
+    pub(crate) fn path_of(&self, id: &str) -> PathBuf {
+        self.dir.join(format!("{id}.log"))
+    }
+
+    /// Newest first.
+    pub(crate) fn select(&self, query: &Query<'_>) -> Result<Vec<Row>> {
+        index::select(&self.dir, query)
+    }
+
+    /// The log that a path, an id, a unique start or end of an id, or `last` names.
+    pub(crate) fn find(&self, call: &Path) -> Result<PathBuf> {
+        let text = call.to_string_lossy();
+        let missing = || Error::NoSuchCall { call: printable(&text), dir: self.dir.clone() };
+        let as_path = || std::path::absolute(files::expand_home(call)).ok().filter(|path| path.exists());
+        if text.contains(std::path::is_separator) {
+            return as_path().ok_or_else(missing);
+        }
+        let id = text.strip_suffix(".log").unwrap_or(&text);
+        let here = || as_path().filter(|path| path.is_file());
+        if let Some(path) =
+            here().filter(|_| id != text).or_else(|| Some(self.path_of(id)).filter(|path| path.is_file()))
+        {
+            return Ok(path);
+        }
+        let query = match id {
+            "" => return Err(missing()),
+            "last" => Query { limit: Some(1), ..Query::default() },
+            _ => Query { id_part: Some(id), limit: Some(4), ..Query::default() },
+        };
+        match &self.select(&query)?[..] {
+            [] => here().ok_or_else(missing),
+            [row] => Ok(self.path_of(&row.id)),
+            several => {
+                let ids: Vec<&str> = several.iter().take(3).map(|row| row.id.as_str()).collect();
+                let message =
+                    format!("`{text}` matches several calls, among them {}; give more of the id", ids.join(", "));
+                Err(Error::usage(printable(&message)))
+            }
+        }
+    }
+
+    pub(crate) fn open(&self, call: impl AsRef<Path>) -> Result<Recording> {
+        self.recipes.open(&self.find(call.as_ref())?)
+    }
+
+    /// `None` if the log has gone, or stopped being one, since it was listed.
+    pub(crate) fn open_listed(&self, id: &str) -> Option<Recording> {
+        self.recipes.open(&self.path_of(id)).ok()
+    }
+}
