@@ -1,0 +1,153 @@
+//! A CLI for the tests to run. Its arguments are a list of things to do: `out hi err oops exit 3`.
+//!
+//! To play a CLI whose arguments are not ours to choose, it is linked under that name, with its
+//! list as a JSON array in `NAME.script` beside it.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, Read, Write};
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::time::Duration;
+use std::{env, thread};
+
+/// So that a failed test leaves nothing running for long.
+const LIFETIME: Duration = Duration::from_secs(120);
+const BEAT: Duration = Duration::from_millis(10);
+
+fn main() {
+    thread::spawn(|| {
+        thread::sleep(LIFETIME);
+        process::exit(99);
+    });
+    let args: Vec<String> = env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let script = env::current_exe().and_then(|own| fs::read(own.with_extension("script")));
+    let list = script.map_or_else(|_| args.clone(), |script| serde_json::from_slice(&script).expect("a list"));
+    if let Err(error) = perform(list, &args) {
+        let _ = writeln!(io::stderr(), "stand-in: {error}");
+        process::exit(if error.kind() == io::ErrorKind::BrokenPipe { 141 } else { 98 });
+    }
+}
+
+fn say(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    io::stdout().write_all(bytes.as_ref()).and_then(|()| io::stdout().flush())
+}
+
+fn append(path: &str, text: &str) -> io::Result<()> {
+    File::options().create(true).append(true).open(path)?.write_all(text.as_bytes())
+}
+
+fn stdin_text() -> io::Result<String> {
+    io::read_to_string(io::stdin())
+}
+
+fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
+    let mut words = list.into_iter();
+    while let Some(word) = words.next() {
+        let mut next = || words.next().unwrap_or_default();
+        match word.as_str() {
+            "out" => say(next())?,
+            "line" => say(next() + "\n")?,
+            "err" => io::stderr().write_all(next().as_bytes())?,
+            "file" => say(fs::read(next())?)?,
+            "err-file" => io::stderr().write_all(&fs::read(next())?)?,
+            "cat" => io::copy(&mut io::stdin(), &mut io::stdout()).and_then(|_| say(""))?,
+            "upper" => say(stdin_text()?.to_uppercase())?,
+            "head" => say(io::stdin().lock().lines().next().transpose()?.unwrap_or_default() + "\n")?,
+            "size" => say(io::copy(&mut io::stdin(), &mut io::sink())?.to_string())?,
+            "fill" => {
+                io::copy(&mut io::repeat(b'x').take(next().parse().expect("a size")), &mut io::stdout())?;
+                say("")?;
+            }
+            "count" => (0_u64..).try_for_each(|number| say(format!("{number} 收到\n")))?,
+            // `$` in the template stands for stdin as a JSON string.
+            "answer-stdin" => say(next().replace('$', &serde_json::to_string(&stdin_text()?)?))?,
+            "env" => say(env::var(next()).unwrap_or_else(|_| "<unset>".into()) + "\n")?,
+            "pwd" => say(format!("{}\n", env::current_dir()?.display()))?,
+            "args" => say(serde_json::to_string(args)?)?,
+            "rest" => return say(serde_json::to_string(&words.collect::<Vec<_>>())?),
+            "touch" => append(&next(), "x")?,
+            "wait-for" => {
+                let path = next();
+                while !Path::new(&path).exists() {
+                    thread::sleep(BEAT);
+                }
+            }
+            "fail-without" if !Path::new(&next()).exists() => process::exit(1),
+            "fail-without" => {}
+            "pause" => thread::sleep(Duration::from_millis(next().parse().expect("milliseconds"))),
+            // The lock lasts as long as this process, which shows whether it lives without its pid.
+            "hold" => {
+                let path = next();
+                let file = File::create(format!("{path}.lock"))?;
+                file.lock()?;
+                std::mem::forget(file);
+                append(&path, "x")?;
+            }
+            "beat" => {
+                let path = next();
+                loop {
+                    append(&path, "x")?;
+                    thread::sleep(BEAT);
+                }
+            }
+            "hang" => thread::sleep(LIFETIME),
+            "stubborn" => system::ignore_signals(),
+            "exit" => process::exit(next().parse::<i64>().expect("an exit code") as i32),
+            // Each takes the words up to a `;`.
+            "call" | "background" | "daemon" => {
+                let argv: Vec<String> = words.by_ref().take_while(|word| word != ";").collect();
+                start(&word, &argv)?;
+            }
+            _ => return Err(io::Error::other(format!("cannot `{word}`"))),
+        }
+    }
+    Ok(())
+}
+
+fn start(how: &str, argv: &[String]) -> io::Result<()> {
+    let mut command = Command::new(&argv[0]);
+    command.args(&argv[1..]);
+    if how == "daemon" {
+        system::set_apart(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
+    }
+    let mut child = command.spawn()?;
+    if how == "call" { child.wait().map(drop) } else { Ok(()) }
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+mod system {
+    use std::os::unix::process::CommandExt;
+
+    pub(super) fn ignore_signals() {
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+            // SAFETY: ignoring a signal installs no code.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
+    }
+
+    pub(super) fn set_apart(command: &mut std::process::Command) {
+        // SAFETY: `setsid` may be called between fork and exec.
+        unsafe { command.pre_exec(|| if libc::setsid() < 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }) };
+    }
+}
+
+#[cfg(windows)]
+#[allow(unsafe_code)]
+mod system {
+    use std::os::windows::process::CommandExt;
+
+    use windows_sys::Win32::System::{Console, Threading};
+
+    pub(super) fn ignore_signals() {
+        extern "system" fn handled(_event: u32) -> windows_sys::core::BOOL {
+            1
+        }
+        // SAFETY: `handled` has the signature that is asked for.
+        unsafe { Console::SetConsoleCtrlHandler(Some(handled), 1) };
+    }
+
+    pub(super) fn set_apart(command: &mut std::process::Command) {
+        command.creation_flags(Threading::CREATE_NEW_PROCESS_GROUP | Threading::DETACHED_PROCESS);
+    }
+}
