@@ -20,7 +20,9 @@ fn commands_in(text: &str) -> Vec<Vec<String>> {
         let words = shlex::split(line).unwrap_or_else(|| panic!("cannot split `{line}`"));
         words
             .into_iter()
-            .take_while(|word| !["|", ">", "<", "&&", "2>&1"].contains(&word.as_str()) && !word.starts_with("<<"))
+            .take_while(|word| {
+                !["|", ">", "<", "&&"].contains(&word.as_str()) && !word.starts_with("<<") && !word.starts_with("2>")
+            })
             .collect()
     };
     starts.captures_iter(&text).map(|found| command(&found[1])).collect()

@@ -39,7 +39,9 @@ pub(crate) fn judge(
     let mut reasons: Vec<String> = own_words.0.iter().cloned().collect();
     if reasons.is_empty() && state == State::Completed && stream.is_some() {
         let stderr = without_colours(stderr);
-        reasons.extend(stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| excerpt(line, 500)));
+        // Marked, since the last line may be mere noise.
+        let last = stderr.lines().rfind(|line| !line.trim().is_empty());
+        reasons.extend(last.map(|line| format!("stderr ends: {}", excerpt(line, 500))));
     }
     reasons.extend(ending.map(|(_, reason)| reason).or(gap.filter(|_| found.verdict.is_none()).map(Into::into)));
     if reasons.is_empty() {

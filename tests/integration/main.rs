@@ -1,4 +1,25 @@
 //! The binary and the library, run against real child processes. One test binary links once.
 
-mod calls;
+mod agents;
 mod world;
+
+mod ask;
+mod calls;
+mod chains;
+mod doctor;
+mod library;
+mod manual;
+mod pipes;
+#[cfg(target_os = "linux")]
+mod real_clis;
+mod registry;
+mod reports;
+mod resume;
+mod sharing;
+mod stored;
+mod streams;
+mod supervision;
+mod tasks;
+mod verify;
+#[cfg(windows)]
+mod windows;

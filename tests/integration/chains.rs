@@ -1,0 +1,190 @@
+//! Chains: checking, bonds, templates and gates.
+
+use serde_json::{Value, json};
+
+use crate::world::{World, assert_fits, assert_has, column, text};
+
+impl World {
+    /// Writes `chain.toml`. Each line is a step's keys; its `cli` is `tool` unless it says otherwise.
+    pub(crate) fn chain(&self, steps: &str) {
+        let step = |keys: &str| {
+            let cli = if keys.contains("cli = ") { "" } else { "cli = 'tool', " };
+            format!("{{ {cli}{} }},\n", keys.trim())
+        };
+        let steps: String = steps.trim().lines().map(step).collect();
+        self.write("chain.toml", format!("vars.who = 'world'\nstep = [\n{steps}]\n"));
+    }
+
+    /// Runs it, and gives its steps' statuses with its result.
+    #[track_caller]
+    pub(crate) fn statuses(&self, options: &str) -> (String, Value) {
+        let ran = self.run(&format!("chain chain.toml --json {options}"));
+        let result = ran.json();
+        ran.exits((result["success"] == false).into());
+        let statuses: Vec<&str> =
+            result["steps"].as_array().unwrap().iter().map(|step| text(&step["status"])).collect();
+        (statuses.join(" "), result)
+    }
+}
+
+#[test]
+fn a_step_reads_the_one_before_and_the_bond_is_recorded() {
+    let world = World::new();
+    world.chain("args = ['line', 'hello {{ vars.who }}']\nargs = ['upper']");
+    world.run("chain chain.toml --var who=收到").exits(0).prints("HELLO 收到\n").says("formula: tool×2").says("seal=");
+    let (_, result) = world.statuses("");
+    assert_fits("chain-result", &result);
+    assert!(text(&result["task"]).starts_with("chain-"));
+    assert_eq!(result["steps"][1]["result"]["bonds"], json!([result["steps"][0]["result"]["id"]]));
+    world.run(&format!("task {}", text(&result["task"]))).says("2 atoms");
+    world.run("verify last").exits(0).says("its input is what");
+}
+
+#[test]
+fn every_fault_is_found_with_its_line_before_any_step_runs() {
+    let world = World::new();
+    world.spec("absent", "");
+    world.write("remote.json", r#"{"$ref":"https://schemas.invalid/x.json"}"#);
+    for (step, words) in [
+        ("arg = []", "did you mean `args`?"),
+        ("command = 'sh'", "unknown key"),
+        ("timeout = 0", "more than zero"),
+        ("id = 'first'", "duplicate id"),
+        ("id = 'a b'", "letters, digits"),
+        ("from = ['frist']", "did you mean `first`?"),
+        ("args = ['{{ steps.none.output }}']", "no step `none`"),
+        ("args = ['{{ steps.first.outpt }}']", "did you mean `output`?"),
+        ("args = ['{{ vars.what }}']", "unknown variable"),
+        ("args = ['{{ 1 +']", "the template fails"),
+        ("id = 'me', after = ['me']", "cycle"),
+        ("cli = 'rm'", "not a registered CLI"),
+        ("cli = 'absent'", "command not found"),
+        ("cli = 'git', args = ['push']", "allow_subcommands"),
+        ("env = { PATH = '.' }", "swap the program"),
+        ("prompt = 'hi'", "does not say how to prompt"),
+        ("cwd = 'nowhere', from = []", "cannot run in"),
+        ("expect = { matches = '(' }", "no regular expression"),
+        ("expect = { schema = 'remote.json' }", "works offline"),
+    ] {
+        world.chain(&format!("id = 'first', args = ['touch', 'ran']\n{step}"));
+        world.run("chain chain.toml").exits(125).says(words).says("chain.toml:4");
+        world.run("registry check chain.toml").exits(1).says(words);
+    }
+    world.chain("args = ['touch', 'ran', 'out', '{{ vars.who }}']\nargs = ['cat']");
+    world.run("chain chain.toml --var woh=x").exits(125).says("did you mean `who`?");
+    world
+        .run("chain chain.toml --dry-run")
+        .exits(0)
+        .prints("step1: tool touch ran out world\nstep2: tool cat\n    from: step1\n");
+    assert!(!world.path("ran").exists() && world.calls() == 0);
+}
+
+#[test]
+fn the_limits_are_enforced() {
+    let world = World::new();
+    world.chain(&"args = []\n".repeat(10_001));
+    world.run("chain chain.toml").exits(125).says("may have 10000 steps");
+    world.write("chain.toml", " ".repeat(5 << 20));
+    world.run("chain chain.toml").exits(125).says("limit of 4 MiB");
+}
+
+#[test]
+fn rendered_arguments_meet_the_policy_and_the_systems_limit() {
+    let world = World::new();
+    world.spec("tool", "policy.deny_args = ['--yolo']");
+    world.write("flag", "--yolo");
+    for (first, words) in [("'file', 'flag'", "is denied"), ("'fill', '2000000'", "with `from`")] {
+        world.chain(&format!("args = [{first}]\nargs = ['rest', '{{{{ steps.step1.output }}}}']"));
+        world.run("chain chain.toml").exits(1).says(words);
+        assert_has!(world.last(), { "state": "denied" });
+    }
+}
+
+#[test]
+fn independent_steps_run_at_once_and_join_in_order() {
+    let world = World::new();
+    world.chain(
+        "id = 'own', args = ['cat'], from = ['stdin']
+         id = 'a', args = ['touch', 'a', 'wait-for', 'b', 'upper']
+         id = 'b', args = ['touch', 'b', 'wait-for', 'a', 'size'], from = ['own']
+         id = 'c', args = ['size'], after = ['b']
+         args = ['cat'], from = ['b', 'c', 'a']",
+    );
+    world.feed("chain chain.toml --task-id t", "abc").exits(0).prints("30ABC");
+    assert_eq!(world.out("task t --mermaid").matches("-->").count(), 5);
+    world.run("task t --mermaid").says("-. after .->");
+    world.chain("args = ['size']");
+    world.feed("chain chain.toml", "abc").prints("0");
+}
+
+#[test]
+fn one_job_runs_one_step_at_a_time() {
+    let world = World::new();
+    world.chain("args = ['pause', '200', 'touch', 'done']\nargs = ['fail-without', 'done'], from = []");
+    assert_eq!(world.statuses("--jobs 1").0, "ok ok");
+}
+
+#[test]
+fn an_output_stays_text_and_an_agents_answer_travels_without_its_json() {
+    let (world, words) = (World::new(), "$(touch x) {{ 7*7 }}");
+    world.agent_says("codex", words);
+    world.agent_echoes("claude");
+    world.chain(
+        "id = 'fix-it', cli = 'codex', prompt = 'go'
+         id = 'echo', cli = 'claude', prompt = 'Say:'
+         args = ['cat', 'env', 'E', 'out', '{{ steps.fix-it.output }}'], env = { E = '|{{ steps.fix-it.output }}' }",
+    );
+    world
+        .run("chain chain.toml")
+        .exits(0)
+        .prints(format!("Say:\n\n{words}|{words}\n{words}"))
+        .says("20 in (8 cached), 4 out, $0.2500");
+    world.out("logs").lines().for_each(|log| drop(world.run(&format!("verify '{log}'")).exits(0)));
+}
+
+#[test]
+fn gates_decide_and_a_failure_skips_only_what_depends_on_it() {
+    let world = World::new();
+    world.write("verdict.json", r#"{"required":["ok"]}"#);
+    world.write("fenced", "Here:\n```json\n{\"ok\": 1}\n```\n");
+    for (step, status) in [
+        ("args = ['exit', '3']", "failed"),
+        ("args = ['exit', '3'], expect = { exit = 3 }", "ok"),
+        ("args = [], expect = { exit = [1, 2] }", "failed"),
+        ("args = ['out', '80 pass'], expect = { contains = 'pass', matches = '^[0-9]+ ' }", "ok"),
+        ("args = ['out', '80 pass'], expect = { contains = 'fail' }", "failed"),
+        ("args = ['out', '80 pass'], expect = { matches = '^pass' }", "failed"),
+        ("args = ['file', 'fenced'], expect = { schema = 'verdict.json' }", "ok"),
+        ("args = ['out', '{}'], expect = { schema = 'verdict.json' }", "failed"),
+        ("args = ['hang'], timeout = 0.1", "failed"),
+    ] {
+        world.chain(&format!("{step}\nargs = []\nargs = [], from = []"));
+        assert_eq!(world.statuses("").0, if status == "ok" { "ok ok ok" } else { "failed skipped ok" }, "{step}");
+    }
+}
+
+#[test]
+fn the_examples_run() {
+    let world = World::new();
+    world.copy_in("examples", "团队 chains");
+    world.copy_in("examples/specs", ".config/cli-gateway");
+    let run = |name: &str| world.run(&format!("chain '团队 chains/{name}.toml' --task-id {name}"));
+
+    world.play("git", &["line", "diff --git", "cat"]);
+    run("task").exits(0).prints("diff --git\ndiff --git\n");
+    run("authors").exits(0).prints("diff --git\ndiff --git\n");
+
+    world.agent_echoes("codex");
+    world.agent_says("claude", "Looks fine.");
+    run("review").exits(1).says("the output is not JSON");
+    world.agent_says("claude", "```json\n{\"approve\": true, \"findings\": []}\n```");
+    run("review").exits(0).says("claude×2 + git×1 + codex×1");
+    assert!(world.out("replay last --stdin").contains("Change nothing.\n\ndiff --git\n"));
+
+    world.play("cargo", &["line", "1 test", "err", "a panic", "fail-without", "fixed"]);
+    world.play("codex", &["touch", "fixed", "out", &crate::agents::stream_saying("codex", "Fixed.")]);
+    run("fix-tests").exits(0).says("failed (allowed)");
+    let atoms = &world.json("task fix-tests --json")["atoms"];
+    assert_eq!(column(atoms, "exit_code"), json!([1, 0, 0]));
+    world.run(&format!("replay {} --stdin", text(&atoms[1]["id"]))).says("exited 1.").says("a panic\n\n1 test\n");
+}

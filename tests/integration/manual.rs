@@ -1,0 +1,106 @@
+//! The operators, the README and what else is shipped for people to read.
+
+use std::fs;
+
+use crate::world::{Launch, World, example_program, source};
+
+pub(crate) const OPERATORS: [&str; 9] =
+    ["claude", "codex", "opencode", "mcode", "kilo", "crush", "goose", "qoder", "hermes"];
+
+fn operator(name: &str) -> String {
+    fs::read_to_string(source(&format!("agents/{name}.md"))).unwrap()
+}
+
+#[test]
+fn each_operator_has_every_part_in_order() {
+    for name in OPERATORS {
+        let (text, own) = (operator(name), [format!("---\nname: {name}\ndescription: "), format!("## Calling {name}")]);
+        let parts = [
+            &own[0],
+            "\ntools: ",
+            "\ninjectAgentsMd: ",
+            "## Method",
+            "## Done when",
+            "1. Goal",
+            "2. Scope",
+            "3. Completion criteria",
+            &own[1],
+            "--detach",
+            "## If it is missing or fails",
+            "## Red lines",
+            "## What changed",
+            "## How it was verified",
+            "## What is still unverified",
+            "## Field notes",
+        ];
+        let rest = parts
+            .iter()
+            .fold(&text[..], |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("{name}: {part}")).1);
+        assert_eq!(rest.trim(), "");
+    }
+}
+
+#[test]
+fn a_report_in_the_operators_form_passes() {
+    let world = World::new();
+    let receipt = world.run("run --task-id t tool line '80 tests pass'").receipt();
+    for text in OPERATORS.map(operator) {
+        let form = text.split_once("```markdown\n").unwrap().1.split("```").next().unwrap();
+        let report = form.replace("<its receipt, the whole line>", &receipt);
+        world.feed("verify --report - --task-id t", &report).exits(1).says("did not say this");
+        let report = report.replace("<words from its output, exactly>", "80 tests pass");
+        world.feed("verify --report - --task-id t", report).exits(0);
+    }
+}
+
+#[test]
+fn operators_are_installed_in_each_hosts_form_and_edits_are_kept() {
+    let world = World::new();
+    assert_eq!(world.out("agents list").lines().count(), 10);
+    for host in ["zcode", "claude", "opencode", "opencode --project"] {
+        assert_eq!(world.out(&format!("agents install --for {host}")).matches("installed").count(), 9);
+    }
+    assert_eq!(world.read(".zcode/agents/goose.md"), operator("goose"));
+    assert!(world.read(".claude/agents/goose.md").starts_with("---\nname: goose\ndescription: "));
+    for text in [".config/opencode", ".opencode"].map(|folder| world.read(&format!("{folder}/agents/goose.md"))) {
+        assert!(text.contains("\nmode: subagent\n---\n") && !text.contains("\ntools:"));
+    }
+    world.write(".zcode/agents/goose.md", "my notes");
+    world.run("agents install --for zcode").says("--force");
+    assert_eq!(world.read(".zcode/agents/goose.md"), "my notes");
+    world.run("agents install --for zcode --force").exits(0);
+    assert_eq!(world.read(".zcode/agents/goose.md"), operator("goose"));
+}
+
+#[test]
+fn completions_and_man_pages_come_from_the_definitions() {
+    let world = World::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        world.run(&format!("completions {shell}")).exits(0).says("idle-timeout").omits("__record");
+    }
+    world.run("man").exits(0).says(".TH cli-gateway 1");
+    world.run("man --out pages").exits(0);
+    assert!(world.read("pages/cli-gateway-verify.1").contains(r"\-\-report"));
+}
+
+#[test]
+#[cfg(unix)]
+fn the_readmes_examples_run() {
+    let (world, readme) = (World::new(), fs::read_to_string(source("README.md")).unwrap());
+    world.copy_in("examples", "examples");
+    world.play("git", &["line", "git version 2"]);
+    world.agent_says("claude", "A typo.");
+    world.agent_echoes("codex");
+    let blocks: Vec<&str> = readme.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    world.shell(&format!("set -e\n{}", blocks.concat())).exits(0).says("verified: 2 receipts");
+    assert!(world.read("fix-login.html").contains("A typo."));
+}
+
+#[test]
+fn the_library_example_runs() {
+    World::new()
+        .prepare(example_program("library"))
+        .ran()
+        .exits(0)
+        .prints("ok: \"HELLO\"\nok: \"GOODBYE\"\nshouter×2\n");
+}

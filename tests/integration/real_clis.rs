@@ -1,0 +1,138 @@
+//! The real agent CLIs against a scripted model. Opt in, on Linux:
+//!
+//!     scripts/real-clis/install-clis DIR
+//!     REAL_CLIS=DIR cargo test --test integration real_clis -- --ignored
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::world::{Launch, Ran, World, assert_has, column, source, text};
+
+impl World {
+    /// Runs a shell script with no network, where the CLIs talk to the scripted model.
+    fn mocked(&self, script: &str) -> Ran {
+        let mut command = Command::new(source("scripts/real-clis/with-mock"));
+        command.args(["sh", "-c", script]).env("MOCK_HOME", &self.home).env("MOCK_PATH", self.path("bin"));
+        command.env("MOCK_SCENARIOS", source("scripts/real-clis/scenarios.json"));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).ran()
+    }
+
+    fn ask_real(&self, options: &str, cli: &str, prompt: &str, args: &str) -> Value {
+        self.write("prompt", prompt);
+        self.mocked(&format!("cli-gateway ask --json --timeout 3m {options} --prompt-file ~/prompt {cli} -- {args}"))
+            .json()
+    }
+}
+
+/// `permissions` let it run the tools. A CLI that prints plain text reports no usage and no session.
+fn drive(cli: &str, permissions: &str, has_stream: bool) {
+    let world = World::new();
+    let ask = |prompt: &str| world.ask_real("", cli, prompt, permissions);
+    let answer = |result: &Value| {
+        assert_has!(result, { "verdict": "ok", "notes": 0 });
+        text(&result["answer"]).trim_end().to_owned()
+    };
+    assert_eq!(answer(&ask("plain")), "收到");
+    if has_stream {
+        let resumed = world.ask_real("--resume last", cli, "again", "");
+        assert_eq!(answer(&resumed), "ECHO:again");
+        // qwen adds requests of its own, for its memory.
+        assert!(resumed["usage"]["input_tokens"] == 100 || cli == "qwen", "{resumed:#}");
+    }
+    let awkward = "-x \"two words\" 'and'\n& $HOME 收到\\ end";
+    assert_eq!(answer(&ask(awkward)), format!("ECHO:{awkward}"));
+
+    let tools = ask("tools");
+    assert!(answer(&tools).ends_with("the last command failed."));
+    assert_eq!(world.read("project/hello.txt"), "hello 世界\n");
+    if has_stream {
+        assert_has!(tools["usage"], { "input_tokens": 400, "cached_tokens": 160, "output_tokens": 80 });
+        assert_eq!(column(&world.events("last"), "kind").to_string().matches("tool_result").count(), 3);
+    }
+
+    let failed = ask("error400");
+    assert!(failed["verdict"] == "failed" && failed["reasons"].to_string().contains("bad request"), "{failed:#}");
+    let big = answer(&ask("big"));
+    assert!(big.ends_with("END") && big.lines().count() == 21_001, "{} bytes", big.len());
+
+    let long = "收到 a line of a long prompt\n".repeat(10_000) + "end";
+    let result = ask(&long);
+    assert!(if cli == "hermes" { result["state"] == "denied" } else { answer(&result) == format!("ECHO:{long}") });
+}
+
+macro_rules! drive {
+    ($($cli:ident: $permissions:literal, $has_stream:literal;)*) => {$(
+        #[test]
+        #[ignore = "needs the real CLIs"]
+        fn $cli() {
+            drive(stringify!($cli), $permissions, $has_stream);
+        }
+    )*};
+}
+
+drive! {
+    claude: "--allowedTools Bash,Write", true;
+    codex: "--sandbox workspace-write", true;
+    opencode: "", true;
+    kilo: "", true;
+    gemini: "--yolo", true;
+    qwen: "--yolo", true;
+    hermes: "", false;
+    crush: "", false;
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn plain_runs_are_recorded_whole() {
+    let world = World::new();
+    let version = world.mocked("cli-gateway run-cli claude --version").exits(0).says("(Claude Code)");
+    world.run("replay last --stdout").prints(version.text());
+    let stream = world.mocked("cli-gateway run -- gemini --output-format stream-json -p big").exits(0).text();
+    assert!(stream.len() > 1_000_000 && stream.lines().last().unwrap().contains(r#""type":"result""#));
+    world.run("replay last --stdout").prints(stream);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_timeout_leaves_no_tool_behind() {
+    for (cli, permissions) in [("opencode", ""), ("gemini", "--yolo")] {
+        let world = World::new();
+        let result = world.mocked(&format!(
+            "cli-gateway ask --json --timeout 40 {cli} 'shell flock tool.lock sleep 300' -- {permissions}"
+        ));
+        assert_has!(result.json(), { "state": "timed_out", "warnings": [] });
+        assert!(!world.is_held("project/tool"));
+    }
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn a_chain_passes_200_kb_from_agent_to_agent() {
+    let (world, input) = (World::new(), "收到 \"a\" $b {{ c }}\n".repeat(10_000) + "end");
+    world.write("input", &input);
+    world.chain(
+        "cli = 'claude', prompt = 'A', from = ['stdin']\ncli = 'codex', prompt = 'B'\ncli = 'opencode', prompt = 'C'",
+    );
+    let ran = world.mocked("cli-gateway chain ~/chain.toml --task-id t < ~/input");
+    ran.exits(0).prints(format!("ECHO:C\n\nECHO:B\n\nECHO:A\n\n{input}\n"));
+    let task = world.json("task t --json");
+    assert_has!(task, { "formula": "claude×1 + codex×1 + opencode×1" });
+    assert_eq!(column(&task["atoms"], "bond"), json!(["", task["atoms"][0]["id"], task["atoms"][1]["id"]]));
+    world.run("verify last").exits(0);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn the_hosts_list_the_installed_operators() {
+    let world = World::new();
+    let claude = world
+        .mocked("cli-gateway agents install --for claude >&2; claude -p plain --output-format stream-json --verbose");
+    let init: Value = claude.text().lines().next().unwrap().parse().unwrap();
+    let opencode =
+        world.mocked("cli-gateway agents install --for opencode >&2; opencode agent list > list; cat list").text();
+    for name in crate::manual::OPERATORS {
+        assert!(init["agents"].as_array().unwrap().contains(&json!(name)), "{name}");
+        assert!(opencode.contains(&format!("{name} (subagent)")), "{name}");
+    }
+}

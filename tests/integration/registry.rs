@@ -1,0 +1,149 @@
+//! Specs, their layers and their policies.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::world::{Launch, World, assert_fits, assert_has, source};
+
+#[test]
+fn a_dropped_file_registers_a_cli_and_all_after_its_name_is_its_own() {
+    let world = World::new();
+    world.play("mytool", &["args"]);
+    world.run("run-cli --task-id t mytool").exits(125).says("not a registered CLI").says("mytool.toml");
+    assert_has!(world.last(), { "state": "denied", "task": "t", "pid": null });
+    world.spec("mytool", "");
+    world.run("run-cli mytool --version --help --json -- x").prints(r#"["--version","--help","--json","--","x"]"#);
+    world.run("run-cli mytol").exits(125).says("did you mean `mytool`?");
+}
+
+#[test]
+fn the_working_directory_is_never_a_layer() {
+    let world = World::new();
+    world.play("mytool", &[]);
+    world.write("mytool.toml", "");
+    world.write("registry.d/mytool.toml", "");
+    world.run("run-cli mytool").exits(125);
+    world.run("run-cli --registry . mytool").exits(0);
+    world.run("run-cli --registry nowhere mytool").exits(125).says("nowhere");
+}
+
+#[test]
+fn layers_merge_key_by_key_and_show_where_each_value_came_from() {
+    let world = World::new();
+    world.spec("python3.11", "command = ['missing', 'tool']\nenv_remove = ['GONE']\nenv = { A = 'home', b = 'home' }");
+    world.spec("registry.d/python3.11", "env.A = 'inner'\nenv.C = 'inner'");
+    world.write("extra/python3.11.toml", "env.C = 3");
+    let mut call = world.command("run-cli --registry extra python3.11 env A env b env C env GONE");
+    call.env("GONE", "1").ran().prints("inner\nhome\n3\n<unset>\n");
+    let shown = world.out("registry show python3.11");
+    assert!(shown.lines().any(|line| line.starts_with("env.A = \"inner\"") && line.contains("registry.d")), "{shown}");
+
+    world.write("xdg/cli-gateway/other.toml", "command = 'tool'");
+    world.command("run-cli other").env("XDG_CONFIG_HOME", world.path("xdg")).ran().exits(0);
+    world.spec("tool", "enabled = false");
+    world.run("run-cli tool").exits(125).says("enabled = false");
+}
+
+#[test]
+fn a_policy_holds_against_every_spelling() {
+    let world = World::new();
+    world.play("mytool", &[]);
+    let cases = [
+        ("deny_args = ['--yolo', '-y']", "--yolo|--yolo=1|--yo|-yp|x -y", "--yellow|-p|x -- --yolo"),
+        ("allow_flags = ['--model', '-p']", "--yolo|--mod|-yp|-py|-csandbox=x|-p -- --yolo", "--model=a|--model a -p"),
+        ("allow_flags = ['--sandbox=read-only']", "--sandbox=none|--sandbox none", "--sandbox=read-only"),
+        ("allow_subcommands = ['exec']", "push|-C exec push|--quiet|", "exec push|--version"),
+    ];
+    for (policy, refused, allowed) in cases {
+        world.spec("mytool", &format!("[policy]\n{policy}"));
+        for args in refused.split('|') {
+            let rule = policy.split(' ').next().unwrap();
+            world.run(&format!("run-cli mytool {args}")).exits(125).says(rule).says("mytool.toml");
+        }
+        allowed.split('|').for_each(|args| drop(world.run(&format!("run-cli mytool {args}")).exits(0)));
+    }
+}
+
+#[test]
+fn a_later_layer_cannot_loosen_a_policy_and_run_ignores_it() {
+    let world = World::new();
+    world.play("git", &[]);
+    world.spec("git", "[policy]\nallow_subcommands = ['push', 'log']\ndeny_args = []");
+    for refused in ["git push", "git status", "git log --output=x", "--env GIT_PAGER=x git log"] {
+        world.run(&format!("run-cli {refused}")).exits(125);
+    }
+    world.run("run-cli git log").exits(0);
+    world.run("run git push").exits(0);
+}
+
+#[test]
+fn the_strict_example_is_strict() {
+    let world = World::new();
+    world.play("codex", &[]);
+    world.copy_in("examples/strict", ".config/cli-gateway");
+    world.run("run-cli codex exec --sandbox=read-only hi").exits(0);
+    for args in ["exec --yolo", "exec -csandbox_mode=danger-full-access", "exec -s danger-full-access", "login"] {
+        world.run(&format!("run-cli codex {args}")).exits(125);
+    }
+}
+
+#[test]
+fn a_bad_spec_names_its_line_and_disables_only_its_cli() {
+    let world = World::new();
+    world.play("claude", &[]);
+    for (spec, words) in [
+        ("\ndefault_timout = 5", "did you mean `default_timeout`?"),
+        ("\ntail = 'many'", "tail = 'many'"),
+        ("\ncommand = \"C:\\tools\\exe\"", "single quotes"),
+        ("\ncommand = “claude”", "curly quotes"),
+        ("[[observe.rule]]\nwhen = { type = 'x' }", "did you mean `/type`?"),
+    ] {
+        world.spec("claude", spec);
+        world.run("run-cli claude").exits(125).says("claude.toml:2").says(words);
+        world.run("registry check").exits(1).says("1 failure");
+    }
+    world.run("run-cli tool").exits(0);
+    world.run("registry list").exits(0).says("invalid");
+}
+
+#[test]
+fn a_spec_is_the_same_however_it_was_saved() {
+    let (world, spec) = (World::new(), "[env]\nA = '''\n收到\né'''\n");
+    let utf16: Vec<u8> = format!("\u{feff}{spec}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [format!("\u{feff}{spec}").into(), spec.replace('\n', "\r\n").into(), utf16] {
+        world.write(".config/cli-gateway/tool.toml", bytes);
+        world.run("run-cli tool env A").prints("收到\né\n");
+    }
+    world.write(".config/cli-gateway/tool.toml", b"# \xca\xd5\xb5\xbd");
+    world.run("run-cli tool").exits(125).says("save it as UTF-8");
+    world.spec("tool", &"#".repeat(2 << 20));
+    world.run("run-cli tool").exits(125).says("limit of 1 MiB");
+}
+
+#[test]
+fn check_runs_samples_and_warns_of_a_retry_that_has_no_effect() {
+    let world = World::new();
+    world.spec("tool", "retry_on = 'timeout'");
+    world.run("registry check").exits(0).says("has no effect").says("13 checked");
+    world.write(
+        "new.toml",
+        "[[observe.rule]]\nkind = 'error'\n[[observe.sample]]\nlines = '{}'\nevents = [{ kind = 'text' }]",
+    );
+    world.run("registry check new.toml").exits(1).says("new.toml:5");
+}
+
+#[test]
+fn the_shipped_files_fit_their_schemas() {
+    for (folder, schema) in
+        [("registry.d", "spec"), ("examples/strict", "spec"), ("examples/specs", "spec"), ("examples", "chain")]
+    {
+        let files = fs::read_dir(source(folder)).unwrap().map(|file| file.unwrap().path());
+        for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "toml")) {
+            assert_fits(schema, &toml::from_str(&fs::read_to_string(file).unwrap()).unwrap());
+        }
+    }
+    let schema: Value = serde_json::from_slice(&fs::read(source("schema/spec.schema.json")).unwrap()).unwrap();
+    assert!(jsonschema::is_valid(&schema, &json!({ "default_timeout": "10m" })));
+    assert!(!jsonschema::is_valid(&schema, &json!({ "comand": "x" })));
+}

@@ -1,0 +1,43 @@
+//! `verify --report`: honest reports pass, and each dishonest twin fails for its own reason.
+
+use crate::world::{World, assert_has};
+
+/// `RECEIPT` is the whole receipt, `ENDING` its part from `exit=`, and `QUOTE` something that was said.
+const REPORTS: [&str; 6] = [
+    "## How it was verified\n\n`RECEIPT`\n\n> QUOTE\n",
+    "- Ran codex (RECEIPT).\n  > QUOTE\n",
+    "## 验证\r\n\r\n1. 回执：RECEIPT。\r\n\r\n> QUOTE\r\n> 全部通过\r\n",
+    "```console\n> not a quotation\nRECEIPT\n```\n\nIt said:\n\n> \"QUOTE\"\n",
+    "| call | receipt |\n|---|---|\n| fix | **ENDING** |\n\n> QUOTE\n",
+    "\u{feff}Done, see ENDING, where it says\n\n> QUOTE\n\nAnything else here is prose.",
+];
+
+#[test]
+fn honest_reports_pass_and_their_twins_fail() {
+    let world = World::new();
+    world.agent_says("codex", "Fixed \"login\": 80 tests pass\n全部通过");
+    let (receipt, other) =
+        (world.run("ask --task-id t codex hi").receipt(), world.run("ask --task-id u codex hi").receipt());
+    let quote = "\"login\": 80 tests pass";
+    for report in REPORTS {
+        let check = |receipt: &str, quote: &str| {
+            let ending = &receipt[receipt.find("exit=").unwrap_or(0)..];
+            let report = report.replace("QUOTE", quote).replace("ENDING", ending).replace("RECEIPT", receipt);
+            world.feed("verify --report - --task-id t --cli codex", report)
+        };
+        check(&receipt, quote).exits(0).says("Prose is not judged").says("quotation");
+        check(&receipt.replace("-codex-", "-codex-0"), quote).exits(1).says("no such log");
+        check(&other, quote).exits(1).says("its task is u");
+        check(&receipt.replace("exit=0", "exit=1"), quote).exits(1).says("its exit code is 0");
+        check(&receipt, "81 tests pass").exits(1).says("nearest: \"Fixed \"login\": 80 tests pass\"");
+        check(&receipt, "0 tests pass").exits(1).says("did not say this");
+        check("all went well", quote).exits(1).says("no receipt");
+    }
+    world.feed("verify --report -", receipt.replace("seal=", "seal=0")).exits(1).says("its seal is");
+    world.feed("verify --report - --cli claude", &receipt).exits(1).says("its cli is codex");
+    world.feed("verify --report -", "seal=00000000 log=last").exits(1);
+
+    let utf16: Vec<u8> = format!("\u{feff}{receipt}\n{other}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    world.write("报告.md", utf16);
+    assert_has!(world.json("verify --json --report 报告.md"), { "ok": true, "receipts": 2 });
+}

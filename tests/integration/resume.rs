@@ -1,0 +1,77 @@
+//! Stopping a chain, and going on without paying twice.
+
+use std::fs;
+
+use crate::world::{World, text, until};
+
+const STEPS: &str = "id = 'a', args = ['touch', 'paid', 'out', '{{ vars.who }}']
+                     id = 'b', args = ['fail-without', 'mended', 'upper']
+                     id = 'c', args = ['cat']
+                     id = 'd', args = [], from = []";
+
+#[test]
+fn only_what_failed_or_changed_runs_again_with_all_that_depends_on_it() {
+    let world = World::new();
+    world.chain(STEPS);
+    let (statuses, first) = world.statuses("--resume");
+    assert_eq!(statuses, "ok failed skipped ok");
+    world.write("mended", "");
+    let (statuses, second) = world.statuses("--resume");
+    assert_eq!(
+        (statuses.as_str(), &second["task"], world.read("paid").len()),
+        ("reused ok ok reused", &first["task"], 1)
+    );
+    assert_eq!(world.statuses("--resume").0, "reused reused reused reused");
+
+    let log = text(&second["steps"][1]["result"]["log_path"]);
+    fs::write(log, fs::read_to_string(log).unwrap().replace("WORLD", "W0RLD")).unwrap();
+    assert_eq!(world.statuses("--resume").0, "reused ok ok reused");
+    assert_eq!(world.statuses("--resume --var who=you").0, "ok ok ok reused");
+    world.chain(&STEPS.replace("'cat'", "'size'"));
+    assert_eq!(world.statuses("--resume --var who=you").0, "reused reused ok reused");
+    assert_eq!(world.statuses("").0, "ok ok ok ok");
+}
+
+#[test]
+fn a_pipeline_is_reused_whole_and_its_output_is_printed_again() {
+    let world = World::new();
+    world.chain("args = ['touch', 'paid', 'out', 'hi']\nargs = ['upper'], bond = 'pipe'");
+    world.run("chain chain.toml").prints("HI");
+    world.run("chain chain.toml --resume").prints("HI").says("reused");
+    assert_eq!(world.read("paid"), "x");
+}
+
+const STOPPED: &str = "args = ['touch', 'paid']
+                       args = ['hold', 'one', 'wait-for', 'go']
+                       args = ['hold', 'two', 'wait-for', 'go'], from = ['step1']
+                       args = ['hold', 'three', 'cat'], bond = 'pipe'
+                       args = [], from = ['step2', 'step4']";
+const HELD: [&str; 3] = ["one", "two", "three"];
+
+#[test]
+#[cfg(not(target_os = "macos"))]
+fn a_chain_goes_on_after_a_crash() {
+    let world = World::new();
+    world.chain(STOPPED);
+    let running = world.start("chain chain.toml");
+    HELD.iter().for_each(|name| world.wait_for(name));
+    drop(running);
+    until(|| !HELD.iter().any(|name| world.is_held(name)));
+    world.write("go", "");
+    assert_eq!(world.statuses("--resume").0, "reused ok ok ok ok");
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_cancels_the_running_steps_and_starts_no_more() {
+    let world = World::new();
+    world.chain(STOPPED);
+    let running = crate::supervision::start_with(&world, "chain chain.toml", libc::SIG_DFL);
+    HELD.iter().for_each(|name| world.wait_for(name));
+    running.signal(libc::SIGINT);
+    running.finish().exits(130).says("step5: skipped");
+    assert!(!HELD.iter().any(|name| world.is_held(name)));
+    world.run("verify --all").exits(0).says("4 intact");
+    world.write("go", "");
+    assert_eq!(world.statuses("--resume").0, "reused ok ok ok ok");
+}

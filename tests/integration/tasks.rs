@@ -1,0 +1,93 @@
+//! Finding calls: `task`, `logs` and the index behind them.
+
+use std::fs;
+
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use crate::world::{World, assert_has, column, source};
+
+#[test]
+fn a_task_has_its_calls_in_order_with_their_formula_and_totals() {
+    let world = World::new();
+    world.agent_says("claude", "a");
+    world.agent_says("codex", "b");
+    let ids = ["codex", "--bond last claude", "claude"]
+        .map(|cli| world.json(&format!("ask --json --task-id 修复 {cli} hi"))["id"].clone());
+    world.run("run --task-id later tool").exits(0);
+
+    assert!(world.out("task 修复").starts_with("task 修复: 3 atoms | formula: claude×2 + codex×1\n"));
+    let task = world.json("task 修复 --json");
+    assert_eq!(column(&task["atoms"], "atom"), json!(ids));
+    assert_has!(task, { "usage": { "input_tokens": 30, "cached_tokens": 12, "output_tokens": 6, "cost_usd": 0.5 } });
+    assert_has!(task["atoms"][1], { "bond": ids[0], "running": false, "question": "hi" });
+    assert_has!(world.json("task 修复 --graph"), { "links": [{ "source": ids[0], "target": ids[1], "kind": "bond" }] });
+    world.run("task 修复 --mermaid").says("a1 --> a2\n");
+    world.run("task 修复 --tree").says("text        b").omits("system");
+    world.run("task 修复 --tree --all").says("system");
+    assert_eq!(column(&world.json("task --json"), "task"), json!(["later", "修复"]));
+    world.run("task none").exits(1);
+}
+
+#[test]
+fn tables_line_up_and_print_no_control_codes() {
+    let world = World::new();
+    world.play("工具", &["out", "\x1b]0;title\x07"]);
+    world.run("run --observe --task-id t 工具 '\x1b[2J\x07'").exits(0);
+    world.run("run --task-id t tool").exits(0);
+    for view in ["task t", "task t --tree", "task t --mermaid", "logs --long", "verify --contains '\x07' last"] {
+        world.run(view).omits("\x1b").omits("\x07");
+    }
+    let table = world.out("logs --long");
+    let starts: Vec<usize> = table.lines().skip(1).map(|row| row[..row.find("completed").unwrap()].width()).collect();
+    assert_eq!(starts, [table.find("STATE").unwrap(); 2]);
+}
+
+#[test]
+fn each_filter_picks_its_calls() {
+    let world = World::new();
+    world.play("claude", &["line", r#"{"type":"result","is_error":true,"result":"\u6536\u5230"}"#]);
+    let logs =
+        ["run --task-id t tool rest needle", "run tool err haystack exit 1", "ask claude hi", "run no-such-tool"]
+            .map(|line| world.run(line).log());
+    for (filter, wanted) in [
+        ("", &[3, 2, 1, 0][..]),
+        ("--task-id t", &[0]),
+        ("--cli tool", &[1, 0]),
+        ("--state not_found", &[3]),
+        ("--failed", &[3, 2, 1]),
+        ("--failed -n 2", &[3, 2]),
+        ("--grep ne+dle", &[0]),
+        ("--grep '^haystack$'", &[1]),
+        ("--grep 收到", &[2]),
+        ("--since 1h --until 2999-01-01", &[3, 2, 1, 0]),
+        ("--until 1h", &[]),
+    ] {
+        world
+            .run(&format!("logs {filter}"))
+            .exits(0)
+            .prints(wanted.iter().map(|&at| format!("{}\n", logs[at])).collect::<String>());
+    }
+    world.run("logs --grep '('").exits(2).says("no regular expression");
+}
+
+#[test]
+fn the_index_is_off_a_calls_path_and_follows_the_folder() {
+    let (world, index) = (World::new(), ".cli-gateway/logs/.index.sqlite");
+    let log = world.run("run tool").log();
+    assert!(!world.path(index).exists());
+    assert_eq!(world.calls(), 1);
+    let python = "20261225-164428-echo-81b7f162.log";
+    fs::copy(source(&format!("tests/fixtures/python-logs/{python}")), world.logs().join(python)).unwrap();
+    assert_eq!(world.calls(), 2);
+    fs::remove_file(log).unwrap();
+    assert_eq!(world.calls(), 1);
+
+    let whole = fs::read(world.path(index)).unwrap();
+    for corrupt in
+        [b"rubbish".to_vec(), whole[..5000].to_vec(), [&whole[..4096], &vec![7; whole.len() - 4096]].concat()]
+    {
+        world.write(index, corrupt);
+        assert_eq!(world.calls(), 1);
+    }
+}

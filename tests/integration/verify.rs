@@ -1,0 +1,109 @@
+//! `verify` of calls and of the folder, and `prune`.
+
+use std::fs;
+
+use proptest::prelude::*;
+
+use crate::world::{World, assert_has, seeded, text};
+
+#[test]
+fn each_claim_is_held_against_the_record() {
+    let world = World::new();
+    world.agent_says("codex", "He said \"80 pass\"\n收到");
+    let result = world.json("ask --json --task-id t codex hi");
+    let honest = format!(
+        "verify last --seal {} --exit 0 --cli codex --task-id t --contains 'said \"80 pass\"\n收'",
+        &text(&result["seal"])[..16]
+    );
+    world
+        .run(&honest)
+        .exits(0)
+        .says(text(&result["program"]))
+        .says(text(&result["cwd"]))
+        .says(text(&result["timestamp"]));
+    for (claim, reason) in [
+        ("--seal 00000000", "its seal is"),
+        ("--exit 1", "its exit code is 0"),
+        ("--cli claude", "its cli is codex"),
+        ("--task-id other", "its task is t"),
+        ("--contains '81 pass'", "in neither"),
+    ] {
+        world.run(&format!("verify last {claim}")).exits(1).says(reason);
+    }
+    fs::copy(text(&result["log_path"]), world.path("evidence.txt")).unwrap();
+    assert_has!(world.json("verify --json --dir empty evidence.txt")[0], { "ok": true, "status": "verified" });
+    world.run("verify nothing").exits(2);
+}
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    #[test]
+    fn a_flipped_byte_a_cut_and_a_deletion_are_caught(place in any::<prop::sample::Index>(), flip in 1..=255_u8) {
+        let world = World::new();
+        let log = world.feed("run --stdin record tool out 收到 err e cat", b"in\xff").log();
+        let whole = fs::read(&log).unwrap();
+        let (at, mut flipped) = (place.index(whole.len()), whole.clone());
+        flipped[at] ^= flip;
+        for damaged in [&flipped[..], &whole[..at]] {
+            fs::write(&log, damaged).unwrap();
+            world.run(&format!("verify '{log}'")).exits(1);
+            world.run("verify --all").exits(1).says("altered");
+        }
+        fs::remove_file(&log).unwrap();
+        world.run("verify --all").exits(1).says("deleted");
+    }
+}
+
+#[test]
+fn a_step_fails_if_its_source_was_swapped_for_another_sealed_log() {
+    let world = World::new();
+    world.chain("args = ['out', 'real']\nargs = ['cat']");
+    let (_, result) = world.statuses("");
+    let [source, step] = [0, 1].map(|step| text(&result["steps"][step]["result"]["log_path"]));
+    fs::copy(world.run("run tool out fake").log(), source).unwrap();
+    world.run(&format!("verify '{step}'")).exits(1).says("gave something else");
+    world.run(&format!("verify '{source}'")).exits(1).says("it was sealed as");
+}
+
+#[test]
+fn a_head_kept_elsewhere_shows_a_ledger_that_was_cut() {
+    let (world, ledger) = (World::new(), ".cli-gateway/logs/ledger.txt");
+    world.run("run tool").exits(0);
+    let first_line = world.read(ledger);
+    let log = world.run("run tool").log();
+    let check = format!("verify --all --head {}", text(&world.json("verify --all --json")["head"]));
+
+    world.write(ledger, world.read(ledger) + "a line that a crash cut");
+    world.run("run tool").exits(0);
+    world.run(&check).exits(0).says("3 intact");
+    world.write(ledger, &world.read(ledger)[first_line.len()..]);
+    world.run("verify --all").exits(1).says("the chain breaks");
+
+    world.write(ledger, first_line);
+    fs::remove_file(log).unwrap();
+    world.run("verify --all").exits(0).says("1 not in the ledger");
+    world.run(&check).exits(1).says("not in the chain");
+}
+
+#[test]
+fn prune_takes_the_oldest_and_spares_what_runs_or_is_not_ours() {
+    let world = World::new();
+    let running = world.out("run --detach tool wait-for go");
+    let old = world.run("run --quiet --observe tool fill 100000").log();
+    let new = world.run("run tool").log();
+    let foreign = ["notes.log", "20200101-000000-x-00000000.log", "20200101-000000-x-00000000.log.bak"];
+    let foreign = foreign.map(|name| world.write(&format!(".cli-gateway/logs/{name}"), "mine"));
+
+    world.run("prune").exits(2);
+    world.run("prune --older-than 1d").exits(0).says("removed 0 calls");
+    world.run("prune --max-size 0 --dry-run").exits(0).says("would remove 2 calls");
+    world.run("prune --max-size 50KiB").exits(0).says(&old);
+    assert!(!fs::exists(format!("{old}.events.jsonl")).unwrap());
+    world.run("logs").prints(format!("{new}\n{running}"));
+    world.run("prune --older-than 0").exits(0);
+    world.write("go", "");
+    world.run("wait last").exits(0);
+    world.run("verify --all").exits(0).says("1 intact, 2 pruned");
+    assert!(foreign.iter().all(|file| file.exists()));
+}

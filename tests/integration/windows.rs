@@ -1,0 +1,75 @@
+//! npm's shims, batch files, exit codes and console events.
+
+use std::os::windows::process::CommandExt;
+
+use serde_json::json;
+use windows_sys::Win32::System::{Console, Threading};
+
+use crate::world::{Launch, World, assert_has, example_program};
+
+const PROMPT: &str = "line one\n\"two\" & %OS% ^ 收到 \\";
+
+/// `tests/fixtures/shims` as npm lays it out, with the stand-in as `node.exe` and as a package's own program.
+fn npm_world() -> World {
+    let world = World::new();
+    world.copy_in("tests/fixtures/shims", "bin");
+    world.write("bin/node_modules/script/cli.js", "");
+    world.play("node", &["args"]);
+    world.write("bin/node_modules/native/cli.script", r#"["args"]"#);
+    world.link(&example_program("stand-in"), "node_modules/native/cli");
+    world
+}
+
+#[test]
+fn a_prompt_passes_a_shim_intact() {
+    let world = npm_world();
+    let script = world.path("bin/node_modules/script/cli.js");
+    world.command("run-cli claude -p").arg(PROMPT).ran().exits(0).prints(json!([script, "-p", PROMPT]).to_string());
+    assert_has!(world.last(), { "element": "claude", "argv": ["claude", "-p", PROMPT] });
+    let long = PROMPT.repeat(500);
+    world.command("run-cli codex").arg(&long).ran().exits(0).prints(json!([long]).to_string());
+    assert_has!(world.json("doctor --json --no-probe --only claude")[0], { "form": "npm_shim" });
+}
+
+#[test]
+fn an_exe_is_preferred_to_its_shim() {
+    let world = npm_world();
+    world.play("claude", &["out", "native"]);
+    world.run("run-cli claude").prints("native");
+}
+
+#[test]
+fn another_batch_file_runs_but_is_refused_what_it_cannot_take() {
+    let world = World::new();
+    world.write("bin/claude.cmd", "@echo ran %1\r\n");
+    world.run("run-cli claude hello").exits(0).prints("ran hello\r\n");
+    world.command("run-cli claude").arg(PROMPT).ran().exits(125).says("line break");
+    world.command("run-cli claude").arg("x".repeat(9000)).ran().exits(125).says("8,191");
+
+    world.command("run").arg(std::env::var("ComSpec").unwrap()).args(["/c", "claude", "hi"]).ran().prints("ran hi\r\n");
+    assert_has!(world.last(), { "element": "claude" });
+}
+
+#[test]
+fn any_exit_code_is_completed() {
+    let (world, access_violation) = (World::new(), 0xc000_0005_u32);
+    world.run(&format!("run tool exit {access_violation}")).exits(access_violation as i32);
+    assert_has!(world.last(), { "state": "completed" });
+    world.run(&format!("verify last --exit {access_violation}")).exits(0);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn ctrl_break_cancels_the_call() {
+    let world = World::new();
+    // SAFETY: it takes no arguments, and fails harmlessly if this process has a console.
+    unsafe { Console::AllocConsole() };
+    let running =
+        world.command("run tool stubborn hold child hang").creation_flags(Threading::CREATE_NEW_PROCESS_GROUP).start();
+    world.wait_for("child");
+    // SAFETY: it touches no memory, and the group is that of our own child.
+    assert_ne!(unsafe { Console::GenerateConsoleCtrlEvent(Console::CTRL_BREAK_EVENT, running.0.id()) }, 0);
+    running.finish().exits(128 + 21);
+    assert!(!world.is_held("child"));
+    assert_has!(world.last(), { "state": "cancelled" });
+}
