@@ -21,8 +21,11 @@ fn python_logs_list_replay_and_are_never_called_verified() {
     assert_eq!(world.calls(), logs.len());
     for log in logs {
         let (file, view) = (text(&log["file"]), |view| world.run(&format!("replay {} {view}", text(&log["file"]))));
+        // The Python tool wrote a line break in an argument as a space.
+        let argv: Vec<String> =
+            log["argv"].as_array().unwrap().iter().map(|arg| text(arg).replace('\n', " ")).collect();
         assert_has!(view("--json").json(), {
-            "argv": log["argv"], "exit_code": log["exit_code"], "state": log["state"], "task": log["task_recorded"],
+            "argv": argv, "exit_code": log["exit_code"], "state": log["state"], "task": log["task_recorded"],
         });
         if log["ambiguous"] == true {
             view("--stdout").says("ambiguous");

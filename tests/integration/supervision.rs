@@ -229,8 +229,9 @@ mod unix {
             }
             Ok(())
         };
+        let mut command = world.command(line);
         // SAFETY: `signal` may be called between fork and exec.
-        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut world.command(line), set) }.start()
+        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, set) }.start()
     }
 
     #[test]
