@@ -11,11 +11,19 @@ use crate::exec::{Cancel, sys};
 const ECHO: Duration = Duration::from_millis(20);
 
 /// While this lives, a signal cancels the calls. Afterwards it ends the process, as usual.
-pub(super) struct Forwarding(Arc<AtomicBool>);
+pub(super) struct Forwarding {
+    active: Arc<AtomicBool>,
+    #[cfg(windows)]
+    _tether: sys::Tether,
+}
 
 pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
     let (cancel, active, last) = (cancel.clone(), Arc::new(AtomicBool::new(true)), Mutex::new(None::<Instant>));
-    let guard = Forwarding(active.clone());
+    let guard = Forwarding {
+        active: active.clone(),
+        #[cfg(windows)]
+        _tether: sys::Tether::new(),
+    };
     let handler = move |signal| {
         let previous = last.lock().unwrap_or_else(PoisonError::into_inner).replace(Instant::now());
         if previous.is_some_and(|previous| previous.elapsed() < ECHO) {
@@ -31,6 +39,6 @@ pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
 
 impl Drop for Forwarding {
     fn drop(&mut self) {
-        self.0.store(false, Ordering::SeqCst);
+        self.active.store(false, Ordering::SeqCst);
     }
 }

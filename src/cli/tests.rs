@@ -58,10 +58,9 @@ fn every_command_in_a_code_block_of_the_manual_and_the_operators_parses() {
         pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")).chain([root.join("README.md")])
     {
         for block in fs::read_to_string(&page).unwrap().split("```").skip(1).step_by(2) {
-            commands_in(block)
-                .iter()
-                .inspect(|_| seen += 1)
-                .for_each(|words| assert_parses(words, &page.display().to_string()));
+            let commands = commands_in(block);
+            seen += commands.len();
+            commands.iter().for_each(|words| assert_parses(words, &page.display().to_string()));
         }
     }
     assert!(seen > 60, "only {seen} commands were found");

@@ -297,7 +297,8 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(6))]
+        // Each case writes thousands of files, which is slow on Windows.
+        #![proptest_config(crate::seeded(if cfg!(windows) { 1 } else { 6 }))]
 
         #[test]
         fn every_changed_byte_and_every_cut_is_caught(chunks in chunks(), flip in 1..=255_u8) {

@@ -1,7 +1,7 @@
 //! The real agent CLIs against a scripted model. Opt in, on Linux:
 //!
 //!     scripts/real-clis/install-clis DIR
-//!     REAL_CLIS=DIR cargo test --test integration real_clis -- --ignored
+//!     REAL_CLIS=DIR cargo test -- --ignored real_clis
 
 use std::process::{Command, Stdio};
 

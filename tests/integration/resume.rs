@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::world::{World, text, until};
+use crate::world::{World, text};
 
 const STEPS: &str = "id = 'a', args = ['touch', 'paid', 'out', '{{ vars.who }}']
                      id = 'b', args = ['fail-without', 'mended', 'upper']
@@ -56,7 +56,7 @@ fn a_chain_goes_on_after_a_crash() {
     let running = world.start("chain chain.toml");
     HELD.iter().for_each(|name| world.wait_for(name));
     drop(running);
-    until(|| !HELD.iter().any(|name| world.is_held(name)));
+    crate::world::until(|| !HELD.iter().any(|name| world.is_held(name)));
     world.write("go", "");
     assert_eq!(world.statuses("--resume").0, "reused ok ok ok ok");
 }

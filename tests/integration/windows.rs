@@ -59,17 +59,13 @@ fn any_exit_code_is_completed() {
 }
 
 #[test]
-#[allow(unsafe_code)]
-fn ctrl_break_cancels_the_call() {
-    let world = World::new();
-    // SAFETY: it takes no arguments, and fails harmlessly if this process has a console.
-    unsafe { Console::AllocConsole() };
-    let running =
-        world.command("run tool stubborn hold child hang").creation_flags(Threading::CREATE_NEW_PROCESS_GROUP).start();
-    world.wait_for("child");
-    // SAFETY: it touches no memory, and the group is that of our own child.
-    assert_ne!(unsafe { Console::GenerateConsoleCtrlEvent(Console::CTRL_BREAK_EVENT, running.0.id()) }, 0);
-    running.finish().exits(128 + 21);
-    assert!(!world.is_held("child"));
-    assert_has!(world.last(), { "state": "cancelled" });
+fn ctrl_c_and_ctrl_break_cancel_the_call() {
+    for (event, signal) in [(Console::CTRL_C_EVENT, 2), (Console::CTRL_BREAK_EVENT, 21)] {
+        let world = World::new();
+        // In a console of its own, so that the event reaches nobody else.
+        let mut call = world.command(&format!("run tool stubborn hold child press {event} hang"));
+        call.creation_flags(Threading::CREATE_NO_WINDOW).ran().exits(128 + signal);
+        assert!(!world.is_held("child"));
+        assert_has!(world.last(), { "state": "cancelled" });
+    }
 }

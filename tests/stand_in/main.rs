@@ -92,6 +92,8 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             }
             "hang" => thread::sleep(LIFETIME),
             "stubborn" => system::ignore_signals(),
+            #[cfg(windows)]
+            "press" => system::press(next().parse().expect("a console event"))?,
             "exit" => process::exit(next().parse::<i64>().expect("an exit code") as i32),
             // Each takes the words up to a `;`.
             "call" | "background" | "daemon" => {
@@ -145,6 +147,15 @@ mod system {
         }
         // SAFETY: `handled` has the signature that is asked for.
         unsafe { Console::SetConsoleCtrlHandler(Some(handled), 1) };
+    }
+
+    /// As if the keys had been pressed in this process's console.
+    pub(super) fn press(event: u32) -> std::io::Result<()> {
+        // SAFETY: it touches no memory.
+        match unsafe { Console::GenerateConsoleCtrlEvent(event, 0) } {
+            0 => Err(std::io::Error::last_os_error()),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn set_apart(command: &mut std::process::Command) {

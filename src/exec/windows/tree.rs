@@ -38,7 +38,11 @@ unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
 impl Tree {
     /// Puts a suspended child in a job that ends with this process, and resumes it.
     pub(crate) fn adopt(pid: u32, _marker: String, _sole_call: bool) -> io::Result<Self> {
-        // SAFETY: both handles are new. The pid cannot be a stranger's: the caller holds the child.
+        Self::around(pid).and_then(|tree| resume(pid).map(|()| tree))
+    }
+
+    fn around(pid: u32) -> io::Result<Self> {
+        // SAFETY: both handles are new. The pid cannot be a stranger's: the caller holds the process.
         let (job, child) = unsafe {
             (own(CreateJobObjectW(null(), null()))?, own(OpenProcess(PROCESS_SET_QUOTA | PROCESS_TERMINATE, 0, pid))?)
         };
@@ -46,7 +50,7 @@ impl Tree {
         tree.set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
         // SAFETY: both handles are open.
         check(unsafe { AssignProcessToJobObject(tree.job.as_raw_handle(), child.as_raw_handle()) })?;
-        resume(pid).map(|()| tree)
+        Ok(tree)
     }
 
     /// A lost call leaves nothing here: its job ended with its gateway.
@@ -116,6 +120,22 @@ impl Tree {
     /// Lets background processes outlive the job's handle.
     pub(crate) fn release(&self) {
         let _ = self.set_limits(0);
+    }
+}
+
+/// While this lives, all that this process starts ends if it is killed. Without it, a child that
+/// is not yet in its own job would stay suspended for ever.
+pub(crate) struct Tether(Option<Tree>);
+
+impl Tether {
+    pub(crate) fn new() -> Self {
+        Self(Tree::around(std::process::id()).ok())
+    }
+}
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        self.0.iter().for_each(Tree::release);
     }
 }
 
