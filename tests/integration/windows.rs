@@ -1,9 +1,11 @@
 //! npm's shims, batch files, exit codes and console events.
 
+use std::io::Write;
 use std::os::windows::process::CommandExt;
+use std::process::Stdio;
 
 use serde_json::json;
-use windows_sys::Win32::System::{Console, Threading};
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
 use crate::world::{Launch, World, assert_has, example_program};
 
@@ -58,14 +60,15 @@ fn any_exit_code_is_completed() {
     world.run(&format!("verify last --exit {access_violation}")).exits(0);
 }
 
+/// Ctrl-C cannot be sent to one group, and Wine sends no event to a whole console.
 #[test]
-fn ctrl_c_and_ctrl_break_cancel_the_call() {
-    for (event, signal) in [(Console::CTRL_C_EVENT, 2), (Console::CTRL_BREAK_EVENT, 21)] {
-        let world = World::new();
-        // In a console of its own, so that the event reaches nobody else.
-        let mut call = world.command(&format!("run tool stubborn hold child press {event} hang"));
-        call.creation_flags(Threading::CREATE_NO_WINDOW).ran().exits(128 + signal);
-        assert!(!world.is_held("child"));
-        assert_has!(world.last(), { "state": "cancelled" });
-    }
+fn ctrl_break_cancels_the_call() {
+    let world = World::new();
+    let mut call = world.command("run tool stubborn hold child break-group-on-stdin hang");
+    // In a console of its own, which only its child can send from.
+    let mut running = call.stdin(Stdio::piped()).creation_flags(CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP).start();
+    write!(running.0.stdin.take().unwrap(), "{}", running.0.id()).unwrap();
+    running.finish().exits(128 + 21);
+    assert!(!world.is_held("child"));
+    assert_has!(world.last(), { "state": "cancelled" });
 }

@@ -93,7 +93,7 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             "hang" => thread::sleep(LIFETIME),
             "stubborn" => system::ignore_signals(),
             #[cfg(windows)]
-            "press" => system::press(next().parse().expect("a console event"))?,
+            "break-group-on-stdin" => system::press_break(stdin_text()?.parse().expect("a process group"))?,
             "exit" => process::exit(next().parse::<i64>().expect("an exit code") as i32),
             // Each takes the words up to a `;`.
             "call" | "background" | "daemon" => {
@@ -149,10 +149,9 @@ mod system {
         unsafe { Console::SetConsoleCtrlHandler(Some(handled), 1) };
     }
 
-    /// As if the keys had been pressed in this process's console.
-    pub(super) fn press(event: u32) -> std::io::Result<()> {
+    pub(super) fn press_break(group: u32) -> std::io::Result<()> {
         // SAFETY: it touches no memory.
-        match unsafe { Console::GenerateConsoleCtrlEvent(event, 0) } {
+        match unsafe { Console::GenerateConsoleCtrlEvent(Console::CTRL_BREAK_EVENT, group) } {
             0 => Err(std::io::Error::last_os_error()),
             _ => Ok(()),
         }
