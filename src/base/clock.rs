@@ -1,9 +1,17 @@
 //! Points in time, as logs and users write them.
 
+use std::sync::LazyLock;
+
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, civil};
 
 use super::units;
+
+/// jiff lists all of `/usr/share/zoneinfo` to learn the zone's name, which takes a sixth of a call.
+static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+    let rules = (cfg!(unix) && std::env::var_os("TZ").is_none()).then(|| std::fs::read("/etc/localtime").ok());
+    rules.flatten().and_then(|rules| TimeZone::tzif("local", &rules).ok()).unwrap_or_else(TimeZone::system)
+});
 
 /// An instant, with the UTC offset of the place where it was noted.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +36,7 @@ impl Moment {
     }
 
     fn local(instant: Timestamp) -> Self {
-        Self { instant, offset: TimeZone::system().to_offset(instant) }
+        Self { instant, offset: ZONE.to_offset(instant) }
     }
 
     /// Takes RFC 3339, or a date or time with no zone, which is read as local.
@@ -40,7 +48,7 @@ impl Moment {
             }
             Err(_) => text.parse().ok()?,
         };
-        TimeZone::system().to_timestamp(local).ok().map(Self::local)
+        ZONE.to_timestamp(local).ok().map(Self::local)
     }
 
     pub(crate) fn micros(self) -> i64 {

@@ -141,6 +141,10 @@ impl Checked<'_> {
         Ok(())
     }
 
+    pub(crate) fn feeds_a_pipe(&self, place: usize) -> bool {
+        self.nodes.get(place + 1).is_some_and(|next| next.piped)
+    }
+
     pub(super) fn entry(&self, place: usize) -> &Entry {
         &self.entries[self.nodes[place].step.cli.as_str()]
     }

@@ -65,9 +65,9 @@ impl Checked<'_> {
     /// Why the step did not pass. Nothing, if it did.
     pub(super) fn gate(&self, place: usize, call: &Recording, result: &GatewayResult) -> io::Result<Vec<String>> {
         let (node, expect) = (&self.nodes[place], &self.nodes[place].step.expect);
-        let feeds_a_pipe = self.nodes.get(place + 1).is_some_and(|next| next.piped);
+
         match (&expect.exit, result.exit_code.filter(|_| result.state == State::Completed)) {
-            _ if feeds_a_pipe && was_no_longer_read(call, result) => {}
+            _ if self.feeds_a_pipe(place) && was_no_longer_read(call, result) => {}
             (Some(wanted), Some(code)) if !wanted.contains(&code) => {
                 let wanted: Vec<String> = wanted.iter().map(i32::to_string).collect();
                 return Ok(vec![format!("exit code {code}, where {} was expected", wanted.join(" or "))]);

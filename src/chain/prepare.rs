@@ -99,6 +99,7 @@ impl Run<'_> {
             [sources, after, gathered.digests, upstream.map(|stage| &stage.key)],
         ]);
         let key = Digest::of(definition.to_string().as_bytes()).sha256;
+        plan.in_pipeline = node.piped || checked.feeds_a_pipe(place);
         plan.id = Some(new_id(Moment::now(), &plan.element));
         plan.bonds = piped.into_iter().chain(sources).collect();
         plan.chain = Some(ChainMark { step: node.id.clone(), after, key: key.clone(), ..self.mark.clone() });

@@ -115,9 +115,7 @@ impl Checked<'_> {
     fn spool_stdin(&self, store: &Store) -> Result<Option<Spool>> {
         let readers: Vec<usize> =
             (0..self.nodes.len()).filter(|&place| self.nodes[place].from.contains(&Feeder::Stdin)).collect();
-        let heads_a_pipe = |place: usize| {
-            self.nodes[place].from.len() == 1 && self.nodes.get(place + 1).is_some_and(|next| next.piped)
-        };
+        let heads_a_pipe = |place: usize| self.nodes[place].from.len() == 1 && self.feeds_a_pipe(place);
         if readers.is_empty() || matches!(readers[..], [only] if heads_a_pipe(only)) {
             return Ok(None);
         }

@@ -9,7 +9,6 @@ use crate::base::text::printable;
 
 const OPERATORS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/operators.rs"));
 
-/// List or install the operators: subagents that each drive one CLI through the gateway
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway agents install --for zcode")]
 pub(super) struct Args {

@@ -17,10 +17,6 @@ const MAX_PROMPT: u64 = 64 << 20;
 /// An agent's shell often leaves stdin open with nothing behind it.
 const SILENT_PIPE: Duration = Duration::from_secs(3);
 
-/// Send one headless prompt to an agent CLI, and print its answer
-///
-/// The call is always observed. Piped stdin follows the prompt, or is the prompt if none is given.
-/// The status is 1 if the CLI exits 0 although its stream shows a failure.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  git diff | cli-gateway ask --task-id review claude 'Review this diff.' -- --model opus"

@@ -17,10 +17,6 @@ use crate::gateway::Gateway;
 use crate::observe::Findings;
 use crate::record::Part;
 
-/// Run the steps of a chain file, each a recorded call of a registered CLI
-///
-/// All is checked before any step starts. The last step's output goes to stdout, and progress and
-/// receipts to stderr. The status is 1 if a step failed.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway chain review.toml --var base=main --dry-run")]
 pub(super) struct Args {
@@ -201,10 +197,7 @@ impl Watcher for Progress<'_> {
         let stderr = call.filter(|_| failed).map_or("", |call| call.stderr_tail.as_str());
         let mut last_lines: Vec<&str> = stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(5).collect();
         last_lines.reverse();
-        let warnings = call
-            .iter()
-            .filter(|_| !self.checked.nodes.get(place + 1).is_some_and(|next| next.piped))
-            .flat_map(|call| &call.warnings);
+        let warnings = call.iter().filter(|_| !self.checked.feeds_a_pipe(place)).flat_map(|call| &call.warnings);
         for line in step.reasons.iter().chain(warnings).map(String::as_str).chain(last_lines) {
             text += &format!("    {}\n", excerpt(line, 400));
         }

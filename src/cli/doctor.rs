@@ -18,10 +18,6 @@ use crate::plan::{Form, Options, Request, Target};
 use crate::registry::Entry;
 use crate::spec::cli::StdinMode;
 
-/// Check that the agent CLIs are installed and start
-///
-/// All are probed at once, and each probe is a recorded call. The status is 1 unless all work;
-/// built-in CLIs that are not required are shown if they are installed, and never fail it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway doctor --only claude codex")]
 pub(super) struct Args {

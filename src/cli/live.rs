@@ -14,7 +14,6 @@ use crate::store::Store;
 /// Well beyond a supervisor's two graces.
 const CANCEL_WAIT: Duration = Duration::from_secs(15);
 
-/// Wait for a call to end, and exit with its status
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway run --detach -- cargo test\n  cli-gateway wait last --timeout 9m")]
 pub(super) struct Wait {
@@ -52,7 +51,6 @@ impl Wait {
     }
 }
 
-/// Stop a running call, and all that it started
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway cancel last")]
 pub(super) struct Cancel {

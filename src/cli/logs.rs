@@ -12,9 +12,6 @@ use crate::base::text::excerpt;
 use crate::base::units::show_ms;
 use crate::store::{Filter, Store};
 
-/// List recorded calls, newest first
-///
-/// On a terminal this is a table; elsewhere it is one path a line.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway logs --failed --since 2h -n 10")]
 pub(super) struct Args {

@@ -7,7 +7,6 @@ use clap::Command;
 use super::output::print;
 use crate::base::error::{Context, Result};
 
-/// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  cli-gateway completions bash > ~/.local/share/bash-completion/completions/cli-gateway"
@@ -32,7 +31,6 @@ impl Completions {
     }
 }
 
-/// Print the man page, or write one for each command
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway man --out ~/.local/share/man/man1")]
 pub(super) struct Man {

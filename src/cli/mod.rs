@@ -23,7 +23,7 @@ mod verify;
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::error::{Context, Error, Result};
 use crate::base::files::expand_home;
@@ -53,23 +53,58 @@ struct Cli {
     command: Command,
 }
 
+// Deferred, so that a call builds only its own options.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Run any command and record it; the whitelist is not consulted
+    ///
+    /// The output passes through live and byte for byte, and a receipt follows on stderr.
     Run(run::Run),
+    /// Run a registered CLI, as its spec says and within its policy
     RunCli(run::RunCli),
+    /// Send one headless prompt to an agent CLI, and print its answer
+    ///
+    /// The call is always observed. Piped stdin follows the prompt, or is the prompt if none is given.
+    /// The status is 1 if the CLI exits 0 although its stream shows a failure.
     Ask(ask::Ask),
+    /// Run the steps of a chain file, each a recorded call of a registered CLI
+    ///
+    /// All is checked before any step starts. The last step's output goes to stdout, and progress and
+    /// receipts to stderr. The status is 1 if a step failed.
     Chain(chain::Args),
+    /// Show a recorded call: its log, one exact stream, its answer, its events or its result
     Replay(replay::Args),
+    /// List recorded calls, newest first
+    ///
+    /// On a terminal this is a table; elsewhere it is one path a line.
     Logs(logs::Args),
+    /// Show a task's calls, with their verdicts, usage and bonds; or list the tasks
     Task(task::Args),
+    /// Check calls, a report or the whole folder against the record
+    ///
+    /// The status is 1 if a claim is false, or a log is altered or has no seal.
     Verify(verify::Args),
+    /// Wait for a call to end, and exit with its status
     Wait(live::Wait),
+    /// Stop a running call, and all that it started
     Cancel(live::Cancel),
+    /// Remove old logs, with their events and spools, and tell the ledger
+    ///
+    /// Running calls are spared, and so is every file that is not cli-gateway's.
     Prune(prune::Args),
+    /// Check that the agent CLIs are installed and start
+    ///
+    /// All are probed at once, and each probe is a recorded call. The status is 1 unless all work;
+    /// built-in CLIs that are not required are shown if they are installed, and never fail it.
     Doctor(doctor::Args),
+    /// List, show and check the specs of the registered CLIs
     Registry(registry::Args),
+    /// List or install the operators: subagents that each drive one CLI through the gateway
     Agents(agents::Args),
+    /// Print a shell's completion script
     Completions(manual::Completions),
+    /// Print the man page, or write one for each command
     Man(manual::Man),
     #[command(name = crate::exec::recorders::SUBCOMMAND, hide = true)]
     Record(recorder::Args),
@@ -79,6 +114,8 @@ enum Command {
 pub fn main() -> i32 {
     #[cfg(windows)]
     crate::exec::sys::keep_own_streams_from_children();
+    #[cfg(target_os = "linux")]
+    crate::exec::sys::share_one_heap();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return error.print().map_or(2, |()| error.exit_code()),
@@ -125,8 +162,8 @@ impl Cli {
             Command::Doctor(args) => args.execute(&gateway),
             Command::Registry(args) => args.execute(&gateway.recorder(own_program()?)),
             Command::Agents(args) => args.execute(),
-            Command::Completions(args) => args.execute(<Self as clap::CommandFactory>::command()),
-            Command::Man(args) => args.execute(<Self as clap::CommandFactory>::command()),
+            Command::Completions(args) => args.execute(Self::command()),
+            Command::Man(args) => args.execute(Self::command()),
             Command::Record(args) => args.execute(),
         }
     }

@@ -6,9 +6,6 @@ use crate::base::text::{count, printable};
 use crate::base::units::{parse_duration, parse_size, show_size};
 use crate::store::Store;
 
-/// Remove old logs, with their events and spools, and tell the ledger
-///
-/// Running calls are spared, and so is every file that is not cli-gateway's.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway prune --older-than 30d --max-size 2GiB --dry-run")]
 pub(super) struct Args {

@@ -13,7 +13,6 @@ use crate::registry::{Entry, Registry};
 use crate::spec::config::Config;
 use crate::spec::source::Source;
 
-/// List, show and check the specs of the registered CLIs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway registry show git\n  cli-gateway registry check mytool.toml")]
 pub(super) struct Args {

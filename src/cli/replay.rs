@@ -19,7 +19,6 @@ use crate::store::Store;
 
 const FOLLOW_POLL: Duration = Duration::from_millis(15);
 
-/// Show a recorded call: its log, one exact stream, its answer, its events or its result
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway replay last --stdout")]
 pub(super) struct Args {

@@ -4,9 +4,6 @@ use super::call::CallArgs;
 use crate::base::error::Result;
 use crate::gateway::Gateway;
 
-/// Run any command and record it; the whitelist is not consulted
-///
-/// The output passes through live and byte for byte, and a receipt follows on stderr.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway run --timeout 10m --task-id fix-login -- cargo test")]
 pub(super) struct Run {
@@ -23,7 +20,6 @@ impl Run {
     }
 }
 
-/// Run a registered CLI, as its spec says and within its policy
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway run-cli git log --oneline -5")]
 pub(super) struct RunCli {

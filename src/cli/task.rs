@@ -18,7 +18,6 @@ use crate::recording::Recording;
 use crate::store::Store;
 use crate::store::task::{Atom, LinkKind, Task, formula};
 
-/// Show a task's calls, with their verdicts, usage and bonds; or list the tasks
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  cli-gateway task fix-login --tree\n  cli-gateway task fix-login --html > fix-login.html"

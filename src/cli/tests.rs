@@ -37,12 +37,13 @@ fn assert_parses(words: &[String], place: &str) {
 #[test]
 fn every_help_has_an_example_that_parses() {
     let mut commands = vec![Cli::command()];
-    commands[0].clone().debug_assert();
+    commands[0].build();
     while let Some(command) = commands.pop() {
         let examples = commands_in(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
         assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
         examples.iter().for_each(|words| assert_parses(words, command.get_name()));
-        commands.extend(command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).cloned());
+        let ours = |subcommand: &&clap::Command| !subcommand.is_hide_set() && subcommand.get_name() != "help";
+        commands.extend(command.get_subcommands().filter(ours).cloned());
     }
 }
 

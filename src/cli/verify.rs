@@ -14,9 +14,6 @@ use crate::base::units::show_ms;
 use crate::spec::source::{read_file, read_text};
 use crate::store::Store;
 
-/// Check calls, a report or the whole folder against the record
-///
-/// The status is 1 if a claim is false, or a log is altered or has no seal.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 #[command(after_help = "Example:\n  cli-gateway verify last --exit 0 --contains '80 passed'\n  \

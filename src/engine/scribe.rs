@@ -34,12 +34,13 @@ fn events<'a>(sidecar: &'a mut Option<Narrator<File>>, none: &'a mut NoEvents) -
 
 impl<'a> Scribe<'a> {
     pub(super) fn new(
-        writer: Writer,
+        mut writer: Writer,
         path: &'a Path,
         header: &'a Header,
         plan: &'a Plan,
         audience: &'a mut dyn Audience,
     ) -> Self {
+        writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
         Self { audience, writer, path, header, plan, observer, sidecar: None, warnings: plan.warnings.clone() }
     }

@@ -17,7 +17,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How long a background process that holds a pipe is waited for.
 const DRAIN: Duration = Duration::from_secs(1);
 /// How often a quiet call looks for a request to cancel, and how often an ending one looks round.
-const TICK: Duration = Duration::from_millis(250);
+const TICK: Duration = Duration::from_millis(400);
 const BUSY_TICK: Duration = Duration::from_millis(20);
 
 /// Who is told what the child does.

@@ -144,6 +144,7 @@ impl<'a> Request<'a> {
             bonds: Vec::new(),
             inputs: Vec::new(),
             chain: None,
+            in_pipeline: false,
             refusal,
             warnings,
         })

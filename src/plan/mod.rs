@@ -57,6 +57,8 @@ pub(crate) struct Plan {
     pub(crate) bonds: Vec<String>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) chain: Option<ChainMark>,
+    /// Whether the call is a stage of a pipeline, whose data is passed on live and not from its log.
+    pub(crate) in_pipeline: bool,
     /// Why nothing is to run. The refusal is recorded all the same.
     pub(crate) refusal: Option<String>,
     pub(crate) warnings: Vec<String>,

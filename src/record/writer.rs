@@ -12,6 +12,10 @@ use super::{END, SEAL, STDERR, STDIN, TIMING, Trailer};
 use crate::base::digest::Hasher;
 use crate::base::files;
 use crate::base::stream::Stream;
+use crate::exec::sys;
+
+/// How much goes into the log between two requests to write it back.
+const WRITEBACK: u64 = 8 << 20;
 
 /// Where one section's stored bytes go: the log itself for stdout, a spool for the rest.
 struct Tank {
@@ -86,6 +90,8 @@ pub(crate) struct Writer {
     /// The newest timing entry, which may still grow.
     beat: Option<Beat>,
     alive: Alive,
+    /// Whether a large log is likely to be read again soon.
+    pub(crate) keep_cached: bool,
 }
 
 impl Writer {
@@ -108,7 +114,7 @@ impl Writer {
         ];
         let tracks = tanks.map(|tank| Track { tank, encoder: Encoder::default(), hasher: Hasher::default() });
         let timing = Tank::new(Sibling::Timing.of(path), None);
-        Ok(Self { log, before_slot, after_slot, pid: 0, tracks, timing, beat: None, alive })
+        Ok(Self { log, before_slot, after_slot, pid: 0, tracks, timing, beat: None, alive, keep_cached: true })
     }
 
     pub(crate) fn set_pid(&mut self, pid: u32) -> io::Result<()> {
@@ -127,7 +133,11 @@ impl Writer {
     /// Records a chunk that came `ms` into the call. Returns the time that the log gives it.
     pub(crate) fn record(&mut self, stream: Stream, chunk: &[u8], ms: u64) -> io::Result<u64> {
         let Track { tank, encoder, hasher } = &mut self.tracks[stream as usize];
+        let before = tank.stored;
         encoder.encode(chunk).into_iter().try_for_each(|piece| tank.write(piece))?;
+        if stream == Stream::Stdout && tank.stored / WRITEBACK > before / WRITEBACK {
+            sys::start_writeback(&self.log, self.keep_cached);
+        }
         hasher.update(chunk);
         let next = Beat { ms, stream, bytes: chunk.len() as u64 };
         if let Some(beat) = &mut self.beat
@@ -151,7 +161,8 @@ impl Writer {
         // Before anything is appended: until the sizes are set, all after the header is stdout.
         let slot = self.rewrite_slot(Some([0, 1].map(|index| self.tracks[index].tank.stored)))?;
         let [stdout, stderr, stdin] = self.tracks.each_ref().map(|track| &track.tank);
-        let mut frame = Frame { log: &self.log, seal: Hasher::default(), waiting: String::new() };
+        let mut frame =
+            Frame { log: &self.log, keep_cached: self.keep_cached, seal: Hasher::default(), waiting: String::new() };
         for text in [&self.before_slot, &slot, &self.after_slot] {
             frame.seal.update(text.as_bytes());
         }
@@ -190,6 +201,7 @@ impl Writer {
 /// their digests in the trailer stand.
 struct Frame<'a> {
     log: &'a File,
+    keep_cached: bool,
     seal: Hasher,
     waiting: String,
 }
@@ -209,7 +221,9 @@ impl Frame<'_> {
     fn copy(&mut self, tank: &Tank) -> io::Result<()> {
         if let Some(mut contents) = tank.contents()? {
             self.flush()?;
-            io::copy(&mut contents, &mut self.log)?;
+            while io::copy(&mut (&mut contents).take(WRITEBACK), &mut self.log)? == WRITEBACK {
+                sys::start_writeback(self.log, self.keep_cached);
+            }
         }
         Ok(())
     }

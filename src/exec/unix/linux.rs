@@ -70,6 +70,28 @@ pub(super) fn reap_all_but(child: i32) {
     }
 }
 
+/// Has the disk start on what has been written, without waiting, so that the final sync finds little
+/// to do. Without `keep_cached`, what the disk already has leaves memory, and its pages serve again.
+pub(crate) fn start_writeback(file: &File, keep_cached: bool) {
+    // SAFETY: neither touches memory. An error comes again at the sync.
+    unsafe {
+        libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+        if !keep_cached {
+            libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED);
+        }
+    }
+}
+
+/// glibc maps a heap for each new thread, which costs more than all that a call's threads allocate.
+/// It holds for the whole process.
+pub(crate) fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes two integers.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
 pub(super) fn enlarge(pipe: BorrowedFd<'_>) {
     // SAFETY: this command takes one integer. If it is refused, the pipe is only slower.
     unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };

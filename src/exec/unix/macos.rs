@@ -58,6 +58,8 @@ pub(crate) fn adopt_orphans() {}
 
 pub(super) fn reap_all_but(_child: i32) {}
 
+pub(crate) fn start_writeback(_file: &std::fs::File, _keep_cached: bool) {}
+
 pub(super) fn enlarge(_pipe: BorrowedFd<'_>) {}
 
 /// Polls a file for changes.

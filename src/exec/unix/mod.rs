@@ -15,7 +15,9 @@ use std::process::{Command, ExitStatus};
 
 pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
 pub(crate) use signals::on_signal;
-pub(crate) use system::{Watch, adopt_orphans};
+#[cfg(target_os = "linux")]
+pub(crate) use system::share_one_heap;
+pub(crate) use system::{Watch, adopt_orphans, start_writeback};
 pub(crate) use tree::Tree;
 
 fn check(result: libc::c_int) -> io::Result<()> {

@@ -50,6 +50,8 @@ pub(crate) fn exit_code(status: ExitStatus) -> i32 {
 /// Job objects keep hold of orphans here.
 pub(crate) fn adopt_orphans() {}
 
+pub(crate) fn start_writeback(_file: &std::fs::File, _keep_cached: bool) {}
+
 /// A child inherits every inheritable handle, and whoever reads our stdout would then wait for
 /// the child's background processes too. A child that is meant to have one is given a copy.
 pub(crate) fn keep_own_streams_from_children() {
