@@ -7,7 +7,7 @@ use crate::base::text::excerpt;
 use crate::base::units::show_ms;
 use crate::store::task::{LinkKind, Task};
 
-const WIDTH: usize = 168;
+const WIDTH: usize = 188;
 const HEIGHT: usize = 52;
 /// From one box to the next, across and down.
 const COLUMN: usize = WIDTH + 52;
