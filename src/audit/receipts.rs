@@ -30,7 +30,8 @@ pub(super) enum Item {
 pub(super) fn parse(report: &str) -> Vec<(usize, Item)> {
     let mut items: Vec<(usize, Item)> = Vec::new();
     let (mut fence, mut quoting, mut wrapped) = (None::<String>, false, String::new());
-    for (number, line) in (1..).zip(report.lines()) {
+    // Markdown also ends a line at a lone CR, behind which a quotation would otherwise go unchecked.
+    for (number, line) in (1..).zip(report.lines().flat_map(|line| line.split('\r'))) {
         let text = &line[LEAD.find(line).map_or(0, |lead| lead.end())..];
         let quoted = text.strip_prefix(['>', '＞']).filter(|_| fence.is_none()).map(str::trim);
         // A receipt that was wrapped has its seal on one line and its path on the next.

@@ -235,7 +235,10 @@ impl Supervisor<'_> {
             self.tree.break_pipe();
         }
         if open && !finite {
-            self.lost_output(format!("the gateway's {} was closed ({error}), so the child's was too", stream.name()));
+            self.lost_output(format!(
+                "the gateway's {} took no more, so the child's was closed: {error}",
+                stream.name()
+            ));
         }
         self.delivery.note(error);
     }

@@ -75,6 +75,8 @@ impl Source {
         let line = format!("{start}{}", after.lines().next().unwrap_or_default());
         let advice = if message.contains("escape") || message.contains("unicode") {
             "; put text that holds backslashes in 'single quotes'"
+        } else if message.ends_with("expected a string") && !message.contains("sequence") && !message.contains("map") {
+            "; put it in quotes"
         } else if line.contains(['“', '”', '‘', '’', '＝', '，', '\u{3000}', '\u{a0}'])
             && self.text.parse::<toml::Table>().is_err()
         {

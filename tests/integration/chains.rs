@@ -49,6 +49,7 @@ fn every_fault_is_found_with_its_line_before_any_step_runs() {
         ("arg = []", "did you mean `args`?"),
         ("command = 'sh'", "unknown key"),
         ("timeout = 0", "more than zero"),
+        ("args = ['-n', 2]", "put it in quotes"),
         ("id = 'first'", "duplicate id"),
         ("id = 'a b'", "letters, digits"),
         ("from = ['frist']", "did you mean `first`?"),

@@ -3,7 +3,8 @@
 use crate::world::{World, assert_has};
 
 /// `RECEIPT` is the whole receipt, `ENDING` its part from `exit=`, and `QUOTE` something that was said.
-const REPORTS: [&str; 6] = [
+const REPORTS: [&str; 7] = [
+    "RECEIPT\r\r> QUOTE\r",
     "## How it was verified\n\n`RECEIPT`\n\n> QUOTE\n",
     "- Ran codex (RECEIPT).\n  > QUOTE\n",
     "## 验证\r\n\r\n1. 回执：RECEIPT。\r\n\r\n> QUOTE\r\n> 全部通过\r\n",

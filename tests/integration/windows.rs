@@ -1,11 +1,9 @@
 //! npm's shims, batch files, exit codes and console events.
 
-use std::io::Write;
 use std::os::windows::process::CommandExt;
-use std::process::Stdio;
 
 use serde_json::json;
-use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
+use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 use crate::world::{Launch, World, assert_has, example_program};
 
@@ -60,15 +58,13 @@ fn any_exit_code_is_completed() {
     world.run(&format!("verify last --exit {access_violation}")).exits(0);
 }
 
-/// Ctrl-C cannot be sent to one group, and Wine sends no event to a whole console.
+/// Wine cannot send Ctrl-Break.
 #[test]
-fn ctrl_break_cancels_the_call() {
+fn ctrl_c_cancels_the_call() {
     let world = World::new();
-    let mut call = world.command("run tool stubborn hold child break-group-on-stdin hang");
-    // In a console of its own, which only its child can send from.
-    let mut running = call.stdin(Stdio::piped()).creation_flags(CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP).start();
-    write!(running.0.stdin.take().unwrap(), "{}", running.0.id()).unwrap();
-    running.finish().exits(128 + 21);
+    let script = "stubborn background cli-gateway run tool stubborn hold child hang ; wait-for child ctrl-c";
+    // In a console of its own, so that the event reaches nobody else.
+    world.prepare(world.program("tool")).args(script.split(' ')).creation_flags(CREATE_NO_WINDOW).ran().exits(0);
+    assert_has!(world.run("wait last --json").exits(130).json(), { "state": "cancelled" });
     assert!(!world.is_held("child"));
-    assert_has!(world.last(), { "state": "cancelled" });
 }

@@ -93,7 +93,7 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             "hang" => thread::sleep(LIFETIME),
             "stubborn" => system::ignore_signals(),
             #[cfg(windows)]
-            "break-group-on-stdin" => system::press_break(stdin_text()?.parse().expect("a process group"))?,
+            "ctrl-c" => system::press_ctrl_c()?,
             "exit" => process::exit(next().parse::<i64>().expect("an exit code") as i32),
             // Each takes the words up to a `;`.
             "call" | "background" | "daemon" => {
@@ -149,9 +149,9 @@ mod system {
         unsafe { Console::SetConsoleCtrlHandler(Some(handled), 1) };
     }
 
-    pub(super) fn press_break(group: u32) -> std::io::Result<()> {
+    pub(super) fn press_ctrl_c() -> std::io::Result<()> {
         // SAFETY: it touches no memory.
-        match unsafe { Console::GenerateConsoleCtrlEvent(Console::CTRL_BREAK_EVENT, group) } {
+        match unsafe { Console::GenerateConsoleCtrlEvent(Console::CTRL_C_EVENT, 0) } {
             0 => Err(std::io::Error::last_os_error()),
             _ => Ok(()),
         }
