@@ -27,21 +27,14 @@ pub(crate) struct Seeker<'a> {
 }
 
 impl<'a> Seeker<'a> {
-    pub(crate) fn new(needle: Needle<'a>) -> Self {
-        Self { needle, window: Vec::new(), from: 0, found: false }
-    }
-
-    /// Whether the needle is in what `fill` writes.
+    /// Whether the needle is in what `fill` writes. Once it is found, writing fails, to stop `fill`.
     pub(crate) fn finds<T, E>(
         needle: Needle<'a>,
         fill: impl FnOnce(&mut dyn Write) -> Result<T, E>,
     ) -> Result<bool, E> {
-        let mut seeker = Self::new(needle);
-        fill(&mut seeker).map(|_| seeker.finish())
-    }
-
-    pub(crate) fn finish(self) -> bool {
-        self.found || self.match_end().is_some()
+        let mut seeker = Self { needle, window: Vec::new(), from: 0, found: false };
+        let filled = fill(&mut seeker);
+        if seeker.found { Ok(true) } else { filled.map(|_| seeker.match_end().is_some()) }
     }
 
     fn match_end(&self) -> Option<usize> {
@@ -66,9 +59,10 @@ impl Write for Seeker<'_> {
             Needle::Text(text) | Needle::Words(text) => text.len() + 1,
             Needle::Pattern(_) => OVERLAP,
         };
-        if !self.found {
-            self.window.extend_from_slice(bytes);
+        if self.found {
+            return Err(io::Error::other("the search is over"));
         }
+        self.window.extend_from_slice(bytes);
         if self.window.len() > WINDOW + overlap {
             // A match that reaches the window's end may depend on what follows.
             self.found = self.match_end().is_some_and(|end| end < self.window.len());
@@ -95,6 +89,7 @@ mod tests {
     fn the_edge_of_a_window_neither_hides_nor_invents_a_match() {
         let filler = [vec![b'.'; WINDOW + OVERLAP], b"80 te".to_vec()].concat();
         let pieces = [&filler[..], b"sts pass"];
+        assert!(finds(Needle::Text(b".80"), &pieces));
         assert!(finds(Needle::Text(b"0 tests"), &pieces));
         assert!(finds(Needle::Words(b"80 tests"), &pieces));
         assert!(!finds(Needle::Words(b"0 tests"), &pieces));

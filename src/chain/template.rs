@@ -20,6 +20,9 @@ const FIELDS: [(&str, Field); 4] = [
 /// Enough for a loop over every line of a large output, and an end to one that runs away.
 const FUEL: u64 = 50_000_000;
 
+/// minijinja compiles `1 + 1 + ...` by recursion, so a far longer tag would overflow the stack.
+const MAX_TAG: usize = 1000;
+
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?s)(?<raw>\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\})|\{\{.*?\}\}|\{%.*?%\}")
         .expect("a valid pattern")
@@ -114,6 +117,9 @@ impl Templates {
         let mut template = Template { text: text.to_owned(), pending: None, uses: BTreeSet::new() };
         if !text.contains("{{") && !text.contains("{%") {
             return Ok(template);
+        }
+        if TAG.captures_iter(text).any(|tag| tag.name("raw").is_none() && tag[0].len() > MAX_TAG) {
+            return Err(format!("a template's tag may have {MAX_TAG} bytes; put long text outside it, or in [vars]"));
         }
         let source = self.rewrite(text, steps)?;
         let compiled = self.environment.template_from_str(&source).map_err(|error| {

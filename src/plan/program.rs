@@ -12,6 +12,8 @@ use crate::registry::Registry;
 
 /// The most that `cmd.exe` takes on one line.
 const MAX_BATCH_LINE: usize = 8191;
+/// Too many open files, on Linux and macOS.
+const EMFILE: i32 = 24;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -106,6 +108,7 @@ impl Program {
     pub(crate) fn explain(&self, error: &std::io::Error) -> String {
         let advice = match error.kind() {
             std::io::ErrorKind::NotFound => "; the interpreter on its `#!` line is missing, or that line ends in CRLF",
+            _ if cfg!(unix) && error.raw_os_error() == Some(EMFILE) => "; run fewer at once, or raise `ulimit -n`",
             _ => "",
         };
         format!("cannot start {}: {error}{advice}", self.executable.display())

@@ -87,6 +87,10 @@ fn the_limits_are_enforced() {
     world.run("chain chain.toml").exits(125).says("may have 10000 steps");
     world.write("chain.toml", " ".repeat(5 << 20));
     world.run("chain chain.toml").exits(125).says("limit of 4 MiB");
+    for (terms, status, words) in [(490, 0, "out 491"), (200_000, 125, "may have 1000 bytes")] {
+        world.chain(&format!("args = ['out', '{{{{ 1{} }}}}']", "+1".repeat(terms)));
+        world.run("chain chain.toml").exits(status).says(words);
+    }
 }
 
 #[test]

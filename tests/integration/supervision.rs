@@ -262,6 +262,17 @@ mod unix {
     }
 
     #[test]
+    fn cancel_ends_what_a_lost_call_left() {
+        let world = World::new();
+        let running = world.start(&format!("run {FAMILY} hang"));
+        world.wait_for("orphan");
+        drop(running);
+        assert!(world.is_held("orphan"));
+        world.run("cancel last").exits(0).says("was lost");
+        assert!(!world.is_held("orphan"));
+    }
+
+    #[test]
     fn a_signal_that_was_ignored_stays_ignored() {
         let world = World::new();
         let running = start_with(&world, "run tool touch ready wait-for go", libc::SIG_IGN);
