@@ -16,6 +16,8 @@ struct Node {
     end: u32,
     /// The index of the first node after this one's contents.
     next: u32,
+    /// Whether it is a string that holds an escape. Any other is compared without being decoded.
+    escaped: bool,
 }
 
 /// Every value of a line in reading order. An object's keys and values take turns.
@@ -35,10 +37,12 @@ impl Tape {
         if depth > MAX_DEPTH || index > MAX_VALUES {
             return None;
         }
-        self.0.push(Node { start: start as u32, end: 0, next: 0 });
+        if *line.get(start)? == b'"' {
+            return self.string(line, start);
+        }
+        self.0.push(Node { start: start as u32, end: 0, next: 0, escaped: false });
         let word = |line: &[u8], word: &[u8]| line[start..].starts_with(word).then_some(start + word.len());
-        let end = match *line.get(start)? {
-            b'"' => string_end(line, start + 1)?,
+        let end = match line[start] {
             b'{' => self.contents(line, start, b'}', depth)?,
             b'[' => self.contents(line, start, b']', depth)?,
             b't' => word(line, b"true")?,
@@ -46,7 +50,16 @@ impl Tape {
             b'n' => word(line, b"null")?,
             _ => number_end(line, start)?,
         };
-        self.0[index] = Node { start: start as u32, end: end as u32, next: self.0.len() as u32 };
+        (self.0[index].end, self.0[index].next) = (end as u32, self.0.len() as u32);
+        Some(end)
+    }
+
+    #[inline]
+    fn string(&mut self, line: &mut [u8], start: usize) -> Option<usize> {
+        let plain = next_special(line, start + 1)?;
+        let escaped = line[plain] != b'"';
+        let end = if escaped { string_end(line, plain)? } else { plain + 1 };
+        self.0.push(Node { start: start as u32, end: end as u32, next: self.0.len() as u32 + 1, escaped });
         Some(end)
     }
 
@@ -58,8 +71,7 @@ impl Tape {
         loop {
             if close == b'}' {
                 (*line.get(at)? == b'"').then_some(())?;
-                let end = string_end(line, at + 1)?;
-                self.0.push(Node { start: at as u32, end: end as u32, next: self.0.len() as u32 + 1 });
+                let end = self.string(line, at)?;
                 at = skip_space(line, end);
                 (*line.get(at)? == b':').then_some(())?;
                 at = skip_space(line, at + 1);
@@ -99,7 +111,6 @@ fn next_special(line: &[u8], mut at: usize) -> Option<usize> {
     Some(at + line.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'\\' | 0..0x20))?)
 }
 
-#[inline]
 fn string_end(line: &mut [u8], mut at: usize) -> Option<usize> {
     loop {
         at = next_special(line, at)?;
@@ -205,26 +216,26 @@ impl<'a> Json<'a> {
         if self.is_array() {
             return self.children().nth(key.parse().ok()?);
         }
-        let mut children = self.children();
-        loop {
-            let (name, value) = (children.next()?, children.next()?);
-            if name.is(key) {
-                return Some(value);
+        let (mut index, end) = (self.index + 1, self.tape[self.index].next as usize);
+        while index < end {
+            if (Self { index, ..self }).is(key) {
+                return Some(Self { index: index + 1, ..self });
             }
+            index = self.tape[index + 1].next as usize;
         }
+        None
     }
 
     /// Whether this is a string with just this text.
+    #[inline]
     pub(super) fn is(self, text: &str) -> bool {
-        let Some(inner) = self.raw().strip_prefix(b"\"").map(|rest| &rest[..rest.len() - 1]) else {
-            return false;
-        };
-        // An escape is longer than its character and starts with a backslash, so a longer
-        // string can be equal only if it has one where the two first differ.
-        match inner.iter().zip(text.as_bytes()).position(|(a, b)| a != b || *a == b'\\') {
-            None => inner.len() == text.len(),
-            Some(at) => inner[at] == b'\\' && self.text().is_some_and(|own| own == text),
+        let node = self.tape[self.index];
+        let length = (node.end - node.start) as usize;
+        if node.escaped {
+            // An escape has at most six bytes for each that it stands for.
+            return length <= 6 * text.len() + 2 && self.text().is_some_and(|own| own == text);
         }
+        length == text.len() + 2 && self.is_string() && self.raw()[1..length - 1] == *text.as_bytes()
     }
 
     pub(super) fn text(self) -> Option<Cow<'a, str>> {
