@@ -57,7 +57,7 @@ fn record(track: &Track) -> io::Result<()> {
 fn observe(track: &Track) -> io::Result<()> {
     stream(track, 100)?;
     let lines = ["cli-gateway run --observe -- claude -p x", "python-gateway run --observe -- claude -p x"];
-    track.race("Observing 100 MiB of claude's stream", 5, CLEAR, &lines)
+    track.race("Observing 100 MiB of claude's stream", 9, CLEAR, &lines)
 }
 
 fn folder(track: &Track) -> io::Result<()> {
@@ -97,7 +97,7 @@ fn pipe(track: &Track) -> io::Result<()> {
     let stage = "[[step]]\ncli = 'cat'\nbond = 'pipe'\n";
     fs::write(track.path("pipe.toml"), format!("[[step]]\ncli = 'cat'\nargs = ['stream']\n{stage}{stage}"))?;
     let shell = "sh -c 'cat stream | tee copy1 | cat | tee copy2 | cat | tee copy3 && sync copy1 copy2 copy3'";
-    track.race("1 GiB through three stages", 3, CLEAR, &["cli-gateway chain pipe.toml", shell])
+    track.race("1 GiB through three stages", 5, CLEAR, &["cli-gateway chain pipe.toml", shell])
 }
 
 fn steps(track: &Track) -> io::Result<()> {

@@ -4,6 +4,7 @@ pub(crate) mod clock;
 pub(crate) mod digest;
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod offload;
 pub(crate) mod outcome;
 pub(crate) mod seeker;
 pub(crate) mod stream;

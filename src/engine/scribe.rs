@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Audience;
 use crate::base::digest::Digest;
 use crate::base::files;
+use crate::base::offload::Offload;
 use crate::base::outcome::Usage;
 use crate::base::stream::Stream;
 use crate::exec::{Witness, signal};
@@ -17,6 +18,8 @@ use crate::record::{Header, Sibling, Trailer, Writer};
 use crate::recording::{Conclusion, Narrator};
 use crate::store::{Query, Store, ledger};
 
+type Sidecar = Narrator<Offload<File>>;
+
 pub(super) struct Scribe<'a> {
     pub(super) audience: &'a mut dyn Audience,
     writer: Writer,
@@ -24,11 +27,11 @@ pub(super) struct Scribe<'a> {
     header: &'a Header,
     plan: &'a Plan,
     observer: Option<Observer<'a>>,
-    sidecar: Option<Narrator<File>>,
+    sidecar: Option<Sidecar>,
     warnings: Vec<String>,
 }
 
-fn events<'a>(sidecar: &'a mut Option<Narrator<File>>, none: &'a mut NoEvents) -> &'a mut dyn Emit {
+fn events<'a>(sidecar: &'a mut Option<Sidecar>, none: &'a mut NoEvents) -> &'a mut dyn Emit {
     sidecar.as_mut().map_or(none, |sidecar| &mut sidecar.events)
 }
 
@@ -77,8 +80,11 @@ impl<'a> Scribe<'a> {
                 trailer.answer = Some(Digest::of(text.as_bytes()));
             }
             let conclusion = Conclusion::new(trailer.state, Some(&trailer), Some(found), &stderr);
-            self.sidecar.iter_mut().for_each(|sidecar| sidecar.close(found, &conclusion));
-            self.check_sidecar(Ok(()));
+            let closed = self.sidecar.take().map_or(Ok(()), |mut sidecar| {
+                sidecar.close(found, &conclusion);
+                sidecar.events.finish()?.finish().map(drop)
+            });
+            self.check_sidecar(closed);
             (trailer.verdict, trailer.reasons) = (Some(conclusion.verdict), conclusion.reasons);
         }
         trailer.warnings.append(&mut self.warnings);
@@ -112,7 +118,8 @@ impl Witness for Scribe<'_> {
         self.writer.set_pid(pid)?;
         if self.observer.is_some() {
             let created = files::create_private(&Sibling::Events.of(self.path));
-            let opened = created.map(|file| self.sidecar = Some(Narrator::open(file, &self.header.id, self.header)));
+            let opened = created
+                .map(|file| self.sidecar = Some(Narrator::open(Offload::new(file), &self.header.id, self.header)));
             self.check_sidecar(opened);
         }
         self.audience.started(self.path);

@@ -184,6 +184,10 @@ impl<W: Write> EventWriter<W> {
         self.event(kind, &json);
     }
 
+    pub(crate) fn finish(mut self) -> io::Result<W> {
+        self.flush().map(|()| self.out)
+    }
+
     fn send(&mut self) {
         if self.error.is_none() && !self.waiting.is_empty() {
             // A line's own bytes are copied into its events, and may be anything.

@@ -11,6 +11,7 @@ use super::timing::Beat;
 use super::{END, SEAL, STDERR, STDIN, TIMING, Trailer};
 use crate::base::digest::Hasher;
 use crate::base::files;
+use crate::base::offload::Offload;
 use crate::base::stream::Stream;
 use crate::exec::sys;
 
@@ -76,7 +77,7 @@ fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 struct Track {
     tank: Tank,
     encoder: Encoder,
-    hasher: Hasher,
+    hasher: Offload<Hasher>,
 }
 
 pub(crate) struct Writer {
@@ -112,7 +113,8 @@ impl Writer {
             Tank::new(Sibling::Stderr.of(path), None),
             Tank::new(Sibling::Stdin.of(path), None),
         ];
-        let tracks = tanks.map(|tank| Track { tank, encoder: Encoder::default(), hasher: Hasher::default() });
+        let tracks =
+            tanks.map(|tank| Track { tank, encoder: Encoder::default(), hasher: Offload::new(Hasher::default()) });
         let timing = Tank::new(Sibling::Timing.of(path), None);
         Ok(Self { log, before_slot, after_slot, pid: 0, tracks, timing, beat: None, alive, keep_cached: true })
     }
@@ -138,7 +140,7 @@ impl Writer {
         if stream == Stream::Stdout && tank.stored / WRITEBACK > before / WRITEBACK {
             sys::start_writeback(&self.log, self.keep_cached);
         }
-        hasher.update(chunk);
+        hasher.write_all(chunk)?;
         let next = Beat { ms, stream, bytes: chunk.len() as u64 };
         if let Some(beat) = &mut self.beat
             && beat.absorbs(next)
@@ -156,7 +158,7 @@ impl Writer {
     pub(crate) fn finish<T>(mut self, mut trailer: Trailer, on_sealed: impl FnOnce(&str) -> T) -> io::Result<T> {
         for (track, digest) in self.tracks.iter_mut().zip(&mut trailer.digests) {
             track.tank.write(track.encoder.finish().as_bytes())?;
-            *digest = Some(std::mem::take(&mut track.hasher).finish());
+            *digest = Some(track.hasher.finish()?.finish());
         }
         // Before anything is appended: until the sizes are set, all after the header is stdout.
         let slot = self.rewrite_slot(Some([0, 1].map(|index| self.tracks[index].tank.stored)))?;

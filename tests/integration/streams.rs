@@ -99,6 +99,16 @@ fn an_enormous_line_gives_its_range_and_its_answer_still_replays() {
 }
 
 #[test]
+fn a_long_streams_sidecar_is_whole_and_its_log_verifies() {
+    let world = World::new();
+    world.write("o", fixture("claude-2.1.358/tools.stdout").repeat((6 << 20) / 10_000));
+    world.play("claude", &["file", "o"]);
+    let log = world.run("ask claude hi").exits(0).log();
+    world.run("replay last --events").prints(fs::read(format!("{log}.events.jsonl")).unwrap());
+    world.run("verify last").exits(0);
+}
+
+#[test]
 fn plain_text_gets_no_event_for_each_line() {
     let world = World::new();
     world.run("run --observe tool line a line b").prints("a\nb\n");
