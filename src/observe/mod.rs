@@ -6,6 +6,7 @@ mod json;
 mod lines;
 mod observer;
 mod rules;
+mod sieve;
 mod verdict;
 
 pub(crate) use events::{Emit, EventWriter, NoEvents};

@@ -9,6 +9,7 @@ use super::findings::{Answer, Findings, Open};
 use super::json::Tape;
 use super::lines::Line;
 use super::rules::{Found, Scope, write_member, write_raw};
+use super::sieve::Sieve;
 use crate::base::outcome::{Format, Usage};
 use crate::spec::recipe::{BadVerdict, Kind, Recipe, Rule};
 
@@ -23,6 +24,7 @@ pub(crate) struct Observer<'r> {
     format: Format,
     line: Line,
     tape: Tape,
+    sieve: Sieve<'r>,
     /// The start of stdout and the end of stderr, for the text rules.
     head: Vec<u8>,
     stderr: Vec<u8>,
@@ -62,7 +64,16 @@ impl<'r> Observer<'r> {
             raw_budget: 0,
             payload: Vec::new(),
         };
-        Self { format, line: Line::default(), tape: Tape::default(), head: Vec::new(), stderr: Vec::new(), reading }
+        let sieve = Sieve::new(&recipe.rule);
+        Self {
+            format,
+            line: Line::default(),
+            tape: Tape::default(),
+            sieve,
+            head: Vec::new(),
+            stderr: Vec::new(),
+            reading,
+        }
     }
 
     pub(crate) fn so_far(&self) -> &Findings {
@@ -120,10 +131,17 @@ impl<'r> Observer<'r> {
                 // Some CLIs print their whole stream as one array.
                 Some(list) if list.items().next().is_some_and(|first| first.raw()[0] == b'{') => {
                     for line in list.items() {
-                        self.reading.json(Scope { line, item: None, placement }, placement.locate(line.range()), out);
+                        self.reading.json(
+                            &self.sieve,
+                            Scope { line, item: None, placement },
+                            placement.locate(line.range()),
+                            out,
+                        );
                     }
                 }
-                Some(line) => self.reading.json(Scope { line, item: None, placement }, placement.span.clone(), out),
+                Some(line) => {
+                    self.reading.json(&self.sieve, Scope { line, item: None, placement }, placement.span.clone(), out)
+                }
                 None => {
                     // A broken object always gets its own note; `[info] ...` is plain text.
                     let broken = text.trim_ascii_start().starts_with(b"{");
@@ -202,17 +220,13 @@ impl Reading<'_> {
         self.plain_run = 0;
     }
 
-    fn json(&mut self, scope: Scope<'_>, span: Range<u64>, out: &mut dyn Emit) {
+    fn json(&mut self, sieve: &Sieve<'_>, scope: Scope<'_>, span: Range<u64>, out: &mut dyn Emit) {
         self.end_plain_run(out);
         self.last_line_closed = false;
         let recipe = self.recipe;
         let parent = recipe.parent.as_ref().and_then(|pointer| scope.words(pointer));
         let (mut known, mut emitted) = (false, false);
-        // Neighbouring rules over one array share a pass, which keeps its items in order.
-        for rules in recipe.rule.chunk_by(|a, b| a.each.is_some() && a.each == b.each) {
-            if !rules.iter().any(|rule| scope.may_match(rule)) {
-                continue;
-            }
+        for rules in sieve.groups_for(scope) {
             let items =
                 rules[0].each.as_ref().and_then(|each| scope.find(each)).into_iter().flat_map(|list| list.items());
             for item in items.map(Some).chain(rules[0].each.is_none().then_some(None)) {

@@ -75,11 +75,6 @@ impl<'a> Scope<'a> {
         conditions.iter().all(|(pointer, test)| passes(self.find(pointer), test))
     }
 
-    /// Whether the rule's conditions on the line itself hold, so that its items are worth trying.
-    pub(super) fn may_match(self, rule: &Rule) -> bool {
-        rule.when.iter().all(|(pointer, test)| pointer.in_item || passes(self.find(pointer), test))
-    }
-
     pub(super) fn matches(self, rule: &'a Rule) -> bool {
         // Without its text the event would be a lie, so the line becomes a note.
         let has_text = || self.named(rule, "text").is_some_and(|text| text.is_string());
@@ -114,7 +109,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-fn passes(found: Option<Json<'_>>, test: &Test) -> bool {
+pub(super) fn passes(found: Option<Json<'_>>, test: &Test) -> bool {
     match (test, found) {
         (Test::Present { present }, _) => *present == found.is_some(),
         (Test::AnyOf(tests), _) => tests.iter().any(|test| passes(found, test)),
