@@ -2,30 +2,35 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use super::Check;
+use super::{Check, Evidence};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::files::{Each, pour, skip};
 use crate::base::outcome::State;
 use crate::base::stream::Stream;
 use crate::record::{Input, Part};
 use crate::recording::Recording;
-use crate::store::Store;
 
-pub(super) fn check(store: &Store, call: &Recording) -> io::Result<Vec<Check>> {
+pub(super) fn check(evidence: &mut Evidence<'_>, call: &Recording) -> io::Result<Vec<Check>> {
+    let store = evidence.store;
     let check = |input: &Input| {
         let claim = format!("its input is what {} gave", input.atom);
         // Beside it first: the logs may have been moved together.
         let beside = store.recipes.open(&call.path().with_file_name(format!("{}.log", input.atom)));
         match beside.ok().or_else(|| store.open_listed(&input.atom)) {
-            Some(source) => Ok(Check::new(claim, fault(call, input, &source)?)),
+            Some(source) => Ok(Check::new(claim, fault(evidence, call, input, &source)?)),
             None => Ok(Check::open(claim, "that call's log is not here")),
         }
     };
     call.log.header.inputs.iter().map(check).collect()
 }
 
-fn fault(call: &Recording, input: &Input, source: &Recording) -> io::Result<Option<String>> {
-    if let Some(damage) = source.log.damage().map_err(io::Error::other)? {
+fn fault(
+    evidence: &mut Evidence<'_>,
+    call: &Recording,
+    input: &Input,
+    source: &Recording,
+) -> io::Result<Option<String>> {
+    if let Some(damage) = evidence.damage(&source.log).map_err(io::Error::other)? {
         return Ok(Some(format!("that call's log is {damage}")));
     }
     let mut stdin = call.stream(Stream::Stdin);

@@ -1,5 +1,6 @@
 //! Checking claims against the record, and making a record fit to share.
 
+mod evidence;
 pub(crate) mod folder;
 mod handoff;
 pub(crate) mod page;
@@ -9,6 +10,7 @@ pub(crate) mod redact;
 pub(crate) mod report;
 pub(crate) mod verify;
 
+pub(crate) use evidence::Evidence;
 use serde::Serialize;
 
 /// One thing that was claimed, and what the record says to it.

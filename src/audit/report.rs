@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::receipts::{self, Item};
 use super::verify::{Claims, verify};
-use super::{Check, quotation};
+use super::{Check, Evidence, quotation};
 use crate::base::error::{Context, Result};
 use crate::base::files::expand_home;
 use crate::base::outcome::Verdict;
@@ -39,15 +39,18 @@ pub(crate) struct Findings {
 /// `asked` is what every call must have: its task and its CLI.
 pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Findings> {
     let (mut claims, mut receipts, mut call) = (Vec::new(), 0, None);
+    let mut evidence = Evidence::new(store);
     for (line, item) in receipts::parse(report) {
         let (checks, nearest) = match item {
             Item::Receipt { paths, claims: stated } => {
                 receipts += 1;
                 let opened = open(store, &paths);
                 let checks = match &opened {
-                    Ok(call) => {
-                        receipt(store, call, &Claims { cli: asked.cli.clone(), task: asked.task.clone(), ..stated })?
-                    }
+                    Ok(call) => receipt(
+                        &mut evidence,
+                        call,
+                        &Claims { cli: asked.cli.clone(), task: asked.task.clone(), ..stated },
+                    )?,
                     Err(why) => vec![Check::new(format!("log={}", paths[0]), Some(why.clone()))],
                 };
                 call = opened.ok();
@@ -79,8 +82,8 @@ pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Findi
     Ok(Findings { ok: !claims.iter().any(|line| line.check.failed()), receipts, claims, note: PROSE })
 }
 
-fn receipt(store: &Store, call: &Recording, claims: &Claims) -> Result<Vec<Check>> {
-    let verification = verify(store, call, claims)?;
+fn receipt(evidence: &mut Evidence<'_>, call: &Recording, claims: &Claims) -> Result<Vec<Check>> {
+    let verification = verify(evidence, call, claims)?;
     let (mut checks, result) = (verification.checks, verification.result);
     if result.success && result.verdict != Verdict::Ok && claims.verdict.is_none() {
         let why = format!("it exited 0, but its verdict is {}: {}", result.verdict, result.reasons.join("; "));

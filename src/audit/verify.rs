@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Check, handoff};
+use super::{Check, Evidence, handoff};
 use crate::base::error::{Context, Result};
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
 use crate::recording::{GatewayResult, Recording};
-use crate::store::{Store, ledger};
 
 /// Fewer digits would be easy to hit by trying.
 pub(crate) const SHORTEST_SEAL: usize = 8;
@@ -43,12 +42,16 @@ pub(crate) struct Verification {
     pub(crate) result: GatewayResult,
 }
 
-pub(crate) fn verify(store: &Store, call: &Recording, claims: &Claims) -> Result<Verification> {
+pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Claims) -> Result<Verification> {
     let result = call.brief()?;
-    let damage = call.log.damage()?;
+    let damage = evidence.damage(&call.log)?;
     let unsealed = damage.is_some() && call.log.is_unsealed();
     let mut checks = vec![Check::new("the log is sealed and intact", damage)];
-    checks.extend(in_ledger(call));
+    // A log that was rewritten and sealed anew agrees with itself, but not with its folder's ledger.
+    if let Some(entered) = evidence.entered_seal(&call.log) {
+        let fault = (call.log.seal.as_ref() != Some(entered)).then(|| format!("altered: it was sealed as {entered}"));
+        checks.push(Check::new("the ledger has this seal", fault));
+    }
 
     let differs = |holds: bool, actual: String| (!holds).then_some(actual);
     if let Some(seal) = &claims.seal {
@@ -89,7 +92,7 @@ pub(crate) fn verify(store: &Store, call: &Recording, claims: &Claims) -> Result
             differs(found, "the text is in neither its output nor its answer".into()),
         ));
     }
-    checks.extend(handoff::check(store, call).at("read", call.path())?);
+    checks.extend(handoff::check(evidence, call).at("read", call.path())?);
 
     let status = match checks.iter().filter(|check| check.failed()).count() {
         0 => Status::Verified,
@@ -103,16 +106,4 @@ pub(crate) fn verify(store: &Store, call: &Recording, claims: &Claims) -> Result
         program_target: call.log.header.program_target.clone(),
         result,
     })
-}
-
-/// A log that was rewritten and sealed anew agrees with itself, but not with its folder's ledger.
-fn in_ledger(call: &Recording) -> Option<Check> {
-    let (id, mut entered) = (call.log.id(), None);
-    let seen = ledger::read(call.path().parent()?, |line| {
-        let entry = line.map(|(_, entry)| entry).filter(|entry| entry.kind == ledger::Kind::Sealed && entry.id == id);
-        entered = entered.take().or_else(|| Some(entry?.seal.to_owned()));
-    });
-    let entered = seen.ok().and(entered)?;
-    let fault = (call.log.seal.as_ref() != Some(&entered)).then(|| format!("altered: it was sealed as {entered}"));
-    Some(Check::new("the ledger has this seal", fault))
 }

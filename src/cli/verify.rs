@@ -7,7 +7,7 @@ use super::as_usage;
 use super::output::{print, print_json};
 use super::table::cell;
 use crate::audit::verify::{Claims, SHORTEST_SEAL, Status, Verification, verify};
-use crate::audit::{Check, folder, report};
+use crate::audit::{Check, Evidence, folder, report};
 use crate::base::error::{Error, Result};
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
@@ -78,10 +78,11 @@ impl Args {
     }
 
     fn calls(&self, store: &Store, claims: &Claims) -> Result<bool> {
+        let mut evidence = Evidence::new(store);
         // A file that no longer reads as a log is a finding, and must not hide the others.
         let check = |call: &PathBuf| match store.open(call) {
             Err(Error::NotALog { path, reason }) => Ok(Err((path, format!("altered, or not a log: {reason}")))),
-            opened => verify(store, &opened?, claims).map(Ok),
+            opened => verify(&mut evidence, &opened?, claims).map(Ok),
         };
         let outcomes: Vec<Result<Verification, (PathBuf, String)>> =
             self.calls.iter().map(check).collect::<Result<_>>()?;

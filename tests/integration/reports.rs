@@ -42,3 +42,20 @@ fn honest_reports_pass_and_their_twins_fail() {
     world.write("报告.md", utf16);
     assert_has!(world.json("verify --json --report 报告.md"), { "ok": true, "receipts": 2 });
 }
+
+#[test]
+fn each_receipt_for_one_call_is_judged_on_its_own() {
+    let world = World::new();
+    world.agent_says("codex", "编译完成，没有警告\n登录测试全部通过，共八十项\n已提交");
+    let (good, altered) = (world.run("ask codex hi"), world.run("ask codex hi"));
+    let log = std::fs::read_to_string(altered.log()).unwrap();
+    std::fs::write(altered.log(), log.replace("已提交", "未提交")).unwrap();
+    let (good, altered) = (good.receipt(), altered.receipt());
+    let lie = good.replace("exit=0", "exit=1");
+    let report = [&good, &altered, &lie, &altered, &good, "> 编译完成", "> 登录测试全部通过，共九十项"].join("\n");
+
+    let findings = world.feed("verify --json --report -", report).exits(1).json();
+    let failed: Vec<_> = findings["claims"].as_array().unwrap().iter().filter(|claim| claim["ok"] == false).collect();
+    assert_eq!(failed.iter().map(|claim| &claim["line"]).collect::<Vec<_>>(), [2, 3, 4, 6]);
+    assert_eq!(failed[3]["nearest"], "登录测试全部通过，共八十项");
+}
