@@ -295,6 +295,28 @@ mod unix {
         World::new().shell("cli-gateway run -- sh -c 'rm -r .cli-gateway'").exits(125).omits("log=");
     }
 
+    /// A debugger that holds a process at its exit keeps even a kill from ending it.
+    #[test]
+    #[cfg(target_os = "linux")]
+    #[allow(unsafe_code, clippy::print_stderr)]
+    fn a_process_that_cannot_be_ended_is_a_warning() {
+        let world = World::new();
+        let running = world.start("run tool touch ready hang");
+        world.wait_for("ready");
+        until(|| world.last()["pid"].is_u64());
+        let (pid, none) = (world.last()["pid"].as_i64().unwrap() as i32, std::ptr::null_mut::<libc::c_void>());
+        // SAFETY: neither request touches our memory. The hold ends with this thread at the latest.
+        if unsafe { libc::ptrace(libc::PTRACE_SEIZE, pid, none, libc::PTRACE_O_TRACEEXIT as usize) } != 0 {
+            return eprintln!("skipped: this system lets no test trace a process");
+        }
+        running.signal(libc::SIGTERM);
+        running.finish().exits(128 + libc::SIGTERM).says("seal=");
+        // SAFETY: as above.
+        unsafe { libc::ptrace(libc::PTRACE_DETACH, pid, none, none) };
+        assert_eq!(world.last()["warnings"][0], format!("these processes could not be ended: {pid}"));
+        world.run("verify last --exit 143").exits(0);
+    }
+
     /// In a mount namespace of the test's own.
     #[test]
     #[cfg(target_os = "linux")]
