@@ -178,7 +178,9 @@ fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
             excerpt(question, 60),
         ]);
     }
-    let totals = [show_ms(task.span_ms()), task.usage().to_string()];
+    let busy = task.atoms.iter().filter_map(|atom| atom.result.duration_ms).fold(0, u64::saturating_add);
+    let time = format!("{} in calls, {} from start to end", show_ms(busy), show_ms(task.span_ms()));
+    let totals = [time, task.usage().to_string()];
     writeln!(out, "{table}total: {}", totals.join(" | ").trim_end_matches(" | "))
 }
 

@@ -30,6 +30,13 @@ fn a_task_has_its_calls_in_order_with_their_formula_and_totals() {
 }
 
 #[test]
+fn the_total_tells_the_calls_time_from_the_pauses_between_them() {
+    let world = World::new();
+    world.copy_in("tests/fixtures/format-1", ".cli-gateway/logs");
+    world.run("task chain-20261226-044455-a834b544").says("total: 10ms in calls, 24ms from start to end");
+}
+
+#[test]
 fn tables_line_up_and_print_no_control_codes() {
     let world = World::new();
     world.play("工具", &["out", "\x1b]0;title\x07"]);
