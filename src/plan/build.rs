@@ -93,7 +93,8 @@ impl<'a> Request<'a> {
                 env: &names,
                 subcommand_known: self.subcommand_known,
             };
-            refusal = entry.disabled().or_else(|| policy::check(entry, &call).err()).or(refusal);
+            // A prompt that could not be arranged leaves a line that the policy would misjudge.
+            refusal = entry.disabled().or(refusal).or_else(|| policy::check(entry, &call).err());
         }
 
         let asked = line.joined(&[]);

@@ -143,3 +143,8 @@ fn the_manuals_recipe_makes_a_new_cli_observable() {
     let result = world.json("replay moved.log --json");
     assert_eq!((text(&result["session_id"]), &result["usage"]["input_tokens"]), ("s1", &json!(12)));
 }
+
+#[test]
+fn a_cli_that_cannot_be_prompted_says_so_whatever_its_policy() {
+    World::new().run("ask git hi").exits(125).says("does not say how to prompt").omits("subcommand");
+}
