@@ -35,13 +35,23 @@ const TOKENS: [&str; 14] = [
     r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
     r"SG\.[\w-]{20,}\.[\w-]{20,}",
 ];
+/// A token does not start inside a word. An escape also ends in a letter or a digit, and is no word.
+const BEFORE_TOKEN: [&str; 6] = [
+    r"\b",
+    "_",
+    // Of JSON and of string literals; of URLs; of the log; and colour codes.
+    r"\\(?:[bfnrt0]|u[[:xdigit:]]{4}|x[[:xdigit:]]{2})",
+    r"%[[:xdigit:]]{2}",
+    r"\xEF\xBF\xBD[0-9a-f]{2}",
+    r"\[[0-9;]*[mK]",
+];
 /// Secrets that are known by what surrounds them. The group is the part to mask.
 const SETTINGS: [&str; 4] = [
     // A key whose end is missing is masked as far as it goes.
-    r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w+/=:,.\s\\]|-[^-])*(?:-----END [A-Z ]*-----)?)",
+    r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w+/=:,.\s\\]|\xEF\xBF\xBD|-[^-])*(?:-----END [A-Z ]*-----)?)",
     r#"://[^\s:/@"\\]*:([^\s/"\\]+)@"#,
     r#"(?i:bearer|authorization\\?"?: ?\\?"?(?:basic|token)) +([\w.~+/=-]{16,})"#,
-    r#"(?i:api[_-]?key|secret(?:[_-]access)?(?:[_-]key)?|[_-]token|password|passwd)\\?["']? ?[=:] ?\\?["']?([\w.~+/=!@#%^*-]{8,})"#,
+    r#"(?i:api[_-]?key|secret(?:[_-]access)?(?:[_-]key)?|[_-]token|password|passwd|密码|密钥|口令)\\?["']? ?(?:[=:]|：) ?\\?["']?([\w.~+/=!@#%^*-]{8,})"#,
 ];
 
 pub(crate) struct Redactor {
@@ -56,8 +66,7 @@ pub(crate) struct Redactor {
 impl Redactor {
     /// With the user's own patterns from `config.toml`.
     pub(crate) fn new() -> Result<Self> {
-        // Not inside a word, but also after `\n` in a JSON string and after a colour code.
-        let tokens = format!(r"(?:\b|_|\\[nrt]|\[[0-9;]*m)({})", TOKENS.join("|"));
+        let tokens = format!("(?:{})({})", BEFORE_TOKEN.join("|"), TOKENS.join("|"));
         let built_in = [tokens.as_str()]
             .into_iter()
             .chain(SETTINGS)
@@ -186,6 +195,21 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_token_is_masked_behind_any_escape_but_not_inside_a_word() {
+        let (mut redactor, token) = (Redactor::new().unwrap(), "sk-0123456789abcdefgh");
+        for before in ["", "密钥", "KEY_", r"\n", r"\u94a5", r"\x00", "%3D", "\u{fffd}00", "\x1b[1;31m", "\x1b[K"] {
+            assert_eq!(redactor.text(&format!("{before}{token}")), format!("{before}{MASK}"));
+        }
+        assert_eq!(redactor.text(&format!("ta{token}")), format!("ta{token}"));
+    }
+
+    #[test]
+    fn a_password_is_masked_behind_its_name_in_either_language() {
+        let masked = Redactor::new().unwrap().text("password: hunter2222, 密码：hunter3333。密码：太短");
+        assert_eq!(masked, "password: [REDACTED], 密码：[REDACTED]。密码：太短");
+    }
 
     proptest! {
         #![proptest_config(crate::seeded(8))]

@@ -39,6 +39,15 @@ fn secrets_are_masked_in_what_is_shared_and_kept_in_the_log() {
 }
 
 #[test]
+fn the_logs_own_escapes_hide_no_secret() {
+    let world = World::new();
+    let key = "-----BEGIN PRIVATE KEY-----\nMIIEow\nIBAAKC\n-----END PRIVATE KEY-----";
+    world.write("bytes", "a\0sk-0123456789abcdefgh");
+    world.run(&format!("run --task-id='{key}' tool file bytes err '{key}'")).exits(0);
+    world.run("replay last --redact").omits("MIIEow").omits("IBAAKC").omits("sk-0");
+}
+
+#[test]
 fn a_secret_that_was_split_over_deltas_is_masked() {
     let world = World::new();
     let delta = |piece| json!({ "type": "message", "role": "assistant", "content": piece, "delta": true }).to_string();
