@@ -207,6 +207,9 @@ pub(super) fn unknown_step(name: &str, steps: &HashMap<String, usize>) -> String
 }
 
 fn explain(error: &minijinja::Error) -> String {
+    if error.kind() == minijinja::ErrorKind::OutOfFuel {
+        return "the template does too much work; look for a loop that runs away, or do the work in a step".into();
+    }
     format!(
         "the template fails: {}{}",
         error.kind(),

@@ -57,6 +57,7 @@ fn every_fault_is_found_with_its_line_before_any_step_runs() {
         ("args = ['{{ steps.first.outpt }}']", "did you mean `output`?"),
         ("args = ['{{ vars.what }}']", "unknown variable"),
         ("args = ['{{ 1 +']", "the template fails"),
+        ("args = ['{{ \"a\" * 10000000000 }}']", "too much work"),
         ("id = 'me', after = ['me']", "cycle"),
         ("cli = 'rm'", "not a registered CLI"),
         ("cli = 'absent'", "command not found"),
