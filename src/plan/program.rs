@@ -40,7 +40,9 @@ pub(crate) struct Program {
 impl Plan {
     /// The first of the plan's commands that exists, or the state and message for why none can run.
     pub(crate) fn locate(&self) -> Result<Program, (State, String)> {
-        let search_path = self.search_path.clone().or_else(|| std::env::var_os("PATH"));
+        // With no PATH at all, as under `env -i`, `execvp` looks in these.
+        let standard = || cfg!(unix).then(|| "/bin:/usr/bin".into());
+        let search_path = self.search_path.clone().or_else(|| std::env::var_os("PATH")).or_else(standard);
         let cwd = self.cwd.as_ref().map(PathBuf::from).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
         let find = |name: &OsStr| {
             which::which_in(name, search_path.as_ref(), &cwd).ok().and_then(|path| std::path::absolute(path).ok())

@@ -230,4 +230,9 @@ mod unix {
         let modes: Vec<u32> = fs::read_dir(world.logs()).unwrap().map(|file| mode(&file.unwrap().path())).collect();
         assert_eq!((mode(&world.logs()), modes), (0o700, vec![0o600; 4]));
     }
+
+    #[test]
+    fn without_a_path_the_systems_own_folders_are_searched() {
+        World::new().command("run -- sh -c 'echo hi'").env_remove("PATH").ran().exits(0).prints("hi\n");
+    }
 }
