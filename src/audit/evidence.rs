@@ -1,7 +1,7 @@
 //! What is known of logs and ledgers, each read once however many claims rest on it.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use crate::base::error::Result;
 use crate::record::Log;
@@ -11,13 +11,18 @@ pub(crate) struct Evidence<'a> {
     pub(super) store: &'a Store,
     /// By path and seal, since a call may end between two looks at it.
     damages: HashMap<(PathBuf, Option<String>), Option<String>>,
-    /// For each folder, the seal that was first entered for each id.
+    /// The ids to keep from a ledger, which holds every call that its folder ever had.
+    wanted: HashSet<String>,
+    /// For each folder, the seal that was first entered for each wanted id.
     ledgers: HashMap<PathBuf, HashMap<String, String>>,
 }
 
 impl<'a> Evidence<'a> {
-    pub(crate) fn new(store: &'a Store) -> Self {
-        Self { store, damages: HashMap::new(), ledgers: HashMap::new() }
+    /// `named` are the calls as the user gave them. One that is not named by its path or whole id
+    /// costs another reading of the ledger.
+    pub(crate) fn new(store: &'a Store, named: impl Iterator<Item = impl AsRef<Path>>) -> Self {
+        let wanted = named.map(|call| Log::id_at(call.as_ref())).collect();
+        Self { store, damages: HashMap::new(), wanted, ledgers: HashMap::new() }
     }
 
     /// As [`Log::damage`].
@@ -32,10 +37,16 @@ impl<'a> Evidence<'a> {
     /// The seal that the ledger beside the log has for it. Faults of the ledger are for `verify --all`.
     pub(super) fn entered_seal(&mut self, log: &Log) -> Option<&String> {
         let folder = log.path.parent()?;
+        if self.wanted.insert(log.id()) {
+            self.ledgers.clear();
+        }
         let read = || {
             let mut seals = HashMap::new();
             let _ = ledger::read(folder, |line| {
-                if let Some((_, entry)) = line.filter(|(_, entry)| entry.kind == ledger::Kind::Sealed) {
+                if let Some((_, entry)) = line
+                    && entry.kind == ledger::Kind::Sealed
+                    && self.wanted.contains(entry.id)
+                {
                     seals.entry(entry.id.to_owned()).or_insert_with(|| entry.seal.to_owned());
                 }
             });

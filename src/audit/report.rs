@@ -39,8 +39,13 @@ pub(crate) struct Findings {
 /// `asked` is what every call must have: its task and its CLI.
 pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Findings> {
     let (mut claims, mut receipts, mut call) = (Vec::new(), 0, None);
-    let mut evidence = Evidence::new(store);
-    for (line, item) in receipts::parse(report) {
+    let items = receipts::parse(report);
+    let named = items.iter().flat_map(|(_, item)| match item {
+        Item::Receipt { paths, .. } => &paths[..],
+        Item::Quote(_) => &[],
+    });
+    let mut evidence = Evidence::new(store, named);
+    for (line, item) in items {
         let (checks, nearest) = match item {
             Item::Receipt { paths, claims: stated } => {
                 receipts += 1;

@@ -78,7 +78,7 @@ impl Args {
     }
 
     fn calls(&self, store: &Store, claims: &Claims) -> Result<bool> {
-        let mut evidence = Evidence::new(store);
+        let mut evidence = Evidence::new(store, self.calls.iter());
         // A file that no longer reads as a log is a finding, and must not hide the others.
         let check = |call: &PathBuf| match store.open(call) {
             Err(Error::NotALog { path, reason }) => Ok(Err((path, format!("altered, or not a log: {reason}")))),

@@ -153,7 +153,11 @@ impl Log {
 
     /// The file's name, less `.log`.
     pub(crate) fn id(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        Self::id_at(&self.path)
+    }
+
+    pub(crate) fn id_at(path: &Path) -> String {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.strip_suffix(".log").unwrap_or(&name).to_owned()
     }
 

@@ -67,6 +67,19 @@ fn a_step_fails_if_its_source_was_swapped_for_another_sealed_log() {
 }
 
 #[test]
+fn the_ledger_is_consulted_however_a_call_is_named() {
+    let world = World::new();
+    let (first, second) = (world.run("run tool out one").log(), world.run("run tool out two").log());
+    fs::copy(&first, &second).unwrap();
+    let id = second.rsplit(['/', '\\']).next().unwrap().trim_end_matches(".log");
+    for call in [&second, id, &id[id.len() - 8..]] {
+        let found = world.run(&format!("verify --json '{first}' '{call}'")).exits(1).json();
+        assert_has!(found[0]["checks"][1], { "claim": "the ledger has this seal", "ok": true });
+        assert_has!(found[1]["checks"][1], { "claim": "the ledger has this seal", "ok": false });
+    }
+}
+
+#[test]
 fn a_head_kept_elsewhere_shows_a_ledger_that_was_cut() {
     let (world, ledger) = (World::new(), ".cli-gateway/logs/ledger.txt");
     world.run("run tool").exits(0);
