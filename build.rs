@@ -19,8 +19,7 @@ fn main() {
 /// Writes a sorted slice of `(stem, contents)` for the files of one folder.
 fn embed(folder: &str, extension: &str, output: &str) {
     println!("cargo::rerun-if-changed={folder}");
-    let root = env::var("CARGO_MANIFEST_DIR").expect("cargo sets this");
-    let mut paths: Vec<PathBuf> = fs::read_dir(Path::new(&root).join(folder))
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
         .expect("the folder is part of the package")
         .map(|entry| entry.expect("the folder is readable").path())
         .filter(|path| path.extension().is_some_and(|found| found == extension))
@@ -29,7 +28,9 @@ fn embed(folder: &str, extension: &str, output: &str) {
     let mut code = String::from("&[");
     for path in paths {
         let stem = path.file_stem().expect("it has an extension");
-        write!(code, "({stem:?}, include_str!({path:?})),").expect("writing to a string");
+        // Cargo reuses this output when the package moves, so it must hold no absolute path.
+        write!(code, r#"({stem:?}, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?}))),"#)
+            .expect("writing to a string");
     }
     code.push(']');
     let out_dir = env::var("OUT_DIR").expect("cargo sets this");
