@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::base::error::Result;
+use crate::call::{GatewayResult, Recording};
 use crate::engine::{Engine, Nobody};
 use crate::gateway::Gateway;
+use crate::model::error::Result;
 use crate::observe::Event;
 use crate::plan::{Options, Plan};
-use crate::recording::{GatewayResult, Recording};
 use crate::store::{Filter, Query, task};
 
 fn call(gateway: &Gateway, plan: &Plan, options: &Options) -> Result<GatewayResult> {

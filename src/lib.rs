@@ -27,9 +27,10 @@
 
 // Each module imports only from those above it.
 mod base;
+mod model;
 
 mod exec;
-mod record;
+mod log;
 mod spec;
 
 mod observe;
@@ -37,7 +38,7 @@ mod registry;
 
 mod plan;
 
-mod recording;
+mod call;
 
 mod store;
 
@@ -47,21 +48,22 @@ mod gateway;
 mod api;
 mod audit;
 mod chain;
+mod export;
 
 /// The binary's entry point. It is no part of the library's interface.
 #[doc(hidden)]
 pub mod cli;
 
 pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
-pub use base::error::{Error, Result};
-pub use base::outcome::{State, Usage, Verdict};
-pub use base::stream::Stream;
+pub use call::{GatewayResult, Recording};
 pub use chain::{Chain, ChainResult, StepResult, StepStatus};
 pub use exec::Cancel;
 pub use gateway::Gateway;
+pub use model::error::{Error, Result};
+pub use model::outcome::{State, Usage, Verdict};
+pub use model::stream::Stream;
 pub use observe::{Event, EventKind};
 pub use plan::Options;
-pub use recording::{GatewayResult, Recording};
 pub use registry::{CliSpec, Registry};
 pub use spec::cli::{CaptureVia, StdinMode};
 pub use store::Filter;

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::base::error::Result;
-use crate::record::Log;
+use crate::log::Log;
+use crate::model::error::Result;
 use crate::store::{Store, ledger};
 
 pub(crate) struct Evidence<'a> {

@@ -5,9 +5,9 @@ use std::fs;
 
 use serde::Serialize;
 
-use crate::base::error::{Context, Result};
-use crate::base::outcome::State;
-use crate::record::Log;
+use crate::log::Log;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
 use crate::store::Store;
 use crate::store::ledger::{self, Kind};
 

@@ -5,10 +5,10 @@ use std::io::{self, BufRead, Read, Write};
 use super::{Check, Evidence};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::files::{Each, pour, skip};
-use crate::base::outcome::State;
-use crate::base::stream::Stream;
-use crate::record::{Input, Part};
-use crate::recording::Recording;
+use crate::call::Recording;
+use crate::log::{Input, Part};
+use crate::model::outcome::State;
+use crate::model::stream::Stream;
 
 pub(super) fn check(evidence: &mut Evidence<'_>, call: &Recording) -> io::Result<Vec<Check>> {
     let store = evidence.store;

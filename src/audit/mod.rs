@@ -1,12 +1,10 @@
-//! Checking claims against the record, and making a record fit to share.
+//! Checking claims against the record.
 
 mod evidence;
 pub(crate) mod folder;
 mod handoff;
-pub(crate) mod page;
 mod quotation;
 mod receipts;
-pub(crate) mod redact;
 pub(crate) mod report;
 pub(crate) mod verify;
 

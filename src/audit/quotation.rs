@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use crate::base::files::Each;
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::{Escapes, excerpt};
-use crate::recording::Recording;
+use crate::call::Recording;
 
 /// How much of each form of the output is searched for the nearest text, and of each line.
 const NEAREST_WITHIN: usize = 16 << 20;

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::receipts::{self, Item};
 use super::verify::{Claims, verify};
 use super::{Check, Evidence, quotation};
-use crate::base::error::{Context, Result};
 use crate::base::files::expand_home;
-use crate::base::outcome::Verdict;
 use crate::base::text::excerpt;
-use crate::recording::Recording;
+use crate::call::Recording;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::Verdict;
 use crate::store::Store;
 
 pub(crate) const MAX_REPORT: u64 = 4 << 20;

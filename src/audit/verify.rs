@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::{Check, Evidence, handoff};
-use crate::base::error::{Context, Result};
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
-use crate::recording::{GatewayResult, Recording};
+use crate::call::{GatewayResult, Recording};
+use crate::model::error::{Context, Result};
 
 /// Fewer digits would be easy to hit by trying.
 pub(crate) const SHORTEST_SEAL: usize = 8;

@@ -1,12 +1,9 @@
-//! Small things that every layer uses. Nothing here imports from the rest of the crate.
+//! Small helpers that know nothing of calls or logs. Nothing here imports from the rest of the crate.
 
 pub(crate) mod clock;
 pub(crate) mod digest;
-pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod offload;
-pub(crate) mod outcome;
 pub(crate) mod seeker;
-pub(crate) mod stream;
 pub(crate) mod text;
 pub(crate) mod units;

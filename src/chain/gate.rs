@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::Checked;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
-use crate::base::outcome::{State, Verdict};
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
+use crate::call::{GatewayResult, Recording};
 use crate::exec::signal;
-use crate::recording::{GatewayResult, Recording};
+use crate::model::error::{Error, Result};
+use crate::model::outcome::{State, Verdict};
 use crate::spec::chain::MAX_FILE;
 use crate::spec::source::read_file;
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::Chain;
 use super::template::{Template, Templates, Use, unknown_step};
-use crate::base::error::{Error, Result};
-use crate::record::Part;
+use crate::log::Part;
+use crate::model::error::{Error, Result};
 use crate::spec::chain::{MAX_STEPS, Step};
 
 const STDIN: &str = "stdin";

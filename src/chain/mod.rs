@@ -18,10 +18,10 @@ pub(crate) use graph::{Feeder, Node};
 pub use outcome::{ChainResult, StepResult, StepStatus};
 pub(crate) use schedule::Watcher;
 
-use crate::base::error::{Context, Result};
 use crate::base::files::real_path;
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
+use crate::model::error::{Context, Result};
 use crate::spec::chain::{ChainFile, MAX_FILE};
 use crate::spec::source::Source;
 

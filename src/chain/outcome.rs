@@ -5,8 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::outcome::Usage;
-use crate::recording::GatewayResult;
+use crate::call::GatewayResult;
+use crate::model::outcome::Usage;
 
 /// What happened in one run of a chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

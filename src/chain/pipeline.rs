@@ -4,12 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::base::error::{Context, Error, Result};
+use crate::call::Recording;
 use crate::engine::live;
 use crate::exec::Cancel;
 use crate::exec::recorders::Pipeline;
+use crate::model::error::{Context, Error, Result};
 use crate::plan::Plan;
-use crate::recording::Recording;
 use crate::store::Store;
 
 /// With `streams`, the last stage writes to this process's stdout.

@@ -11,11 +11,11 @@ use super::schedule::Run;
 use super::template::{Field, Use};
 use crate::base::clock::Moment;
 use crate::base::digest::{Digest, Hasher};
-use crate::base::error::{Context, Error, Result};
 use crate::base::files::{self, Each, Scratch};
+use crate::log::{ChainMark, Input, Part, Sibling, new_id};
+use crate::model::error::{Context, Error, Result};
 use crate::observe::INLINE_LIMIT;
 use crate::plan::{Piece, Plan, Stdin};
-use crate::record::{ChainMark, Input, Part, Sibling, new_id};
 use crate::spec::cli::Via;
 use crate::store::Store;
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::base::error::Result;
-use crate::record::ChainMark;
+use crate::log::ChainMark;
+use crate::model::error::Result;
 use crate::store::{Query, Store, chain_key};
 
 #[derive(Default)]

@@ -14,15 +14,15 @@ use super::resume::{LastRun, last_run};
 use super::{ChainResult, Checked, StepResult, StepStatus, pipeline};
 use crate::base::clock::Moment;
 use crate::base::digest::random_tag;
-use crate::base::error::{Context, Result};
 use crate::base::files::{pour, real_path};
-use crate::base::outcome::Usage;
+use crate::call::{GatewayResult, Recording};
 use crate::engine::{Audience, Engine};
 use crate::exec::sys;
+use crate::log::ChainMark;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::Usage;
 use crate::observe::Findings;
 use crate::plan::DEFAULT_MAX_OUTPUT;
-use crate::record::ChainMark;
-use crate::recording::{GatewayResult, Recording};
 use crate::store::{Store, task};
 
 /// Whoever follows a chain as it runs. Steps are known by their place in the file.
@@ -66,7 +66,7 @@ impl Checked<'_> {
     /// Whether the last step's output can go out while it runs: no gate has to see it first.
     pub(crate) fn can_stream(&self) -> bool {
         self.nodes.last().is_some_and(|last| {
-            last.piped && last.output() == crate::record::Part::Stdout && !last.step.expect.reads_output()
+            last.piped && last.output() == crate::log::Part::Stdout && !last.step.expect.reads_output()
         })
     }
 

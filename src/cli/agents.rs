@@ -3,9 +3,9 @@ use std::path::PathBuf;
 
 use super::output::print_text;
 use super::table::Table;
-use crate::base::error::{Context, Error, Result};
 use crate::base::files;
 use crate::base::text::printable;
+use crate::model::error::{Context, Error, Result};
 
 const OPERATORS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/operators.rs"));
 

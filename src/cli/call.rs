@@ -11,17 +11,17 @@ use indicatif::ProgressBar;
 
 use super::output::{self, notice_text, print, print_json, to_stderr};
 use super::{progress, receipt, signals};
-use crate::base::error::{Context, Result};
 use crate::base::files::{Each, expand_home};
-use crate::base::outcome::State;
-use crate::base::stream::Stream;
 use crate::base::units::{parse_limit, parse_size_limit};
+use crate::call::{GatewayResult, Recording};
 use crate::engine::{Audience, Engine, Finished, live};
 use crate::exec::{Cancel, Output, Sink, sys};
 use crate::gateway::Gateway;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
+use crate::model::stream::Stream;
 use crate::observe::Findings;
 use crate::plan::{Options, Plan, Stdin};
-use crate::recording::{GatewayResult, Recording};
 use crate::spec::cli::{CaptureVia, StdinMode};
 use crate::store::Store;
 
@@ -189,7 +189,7 @@ fn summary_stderr(result: &GatewayResult) -> String {
 fn left_a_line_open(call: &Recording, answers: bool) -> bool {
     let open = |stream| call.log.stream(stream).tail(1).is_ok_and(|(last, _)| !last.is_empty() && last != "\n");
     let unknown = !call.log.header.capture && call.log.header.pid.is_some();
-    let stdout_is_raw = !answers || call.format() == crate::base::outcome::Format::Text;
+    let stdout_is_raw = !answers || call.format() == crate::model::outcome::Format::Text;
     unknown || open(Stream::Stderr) || (stdout_is_raw && open(Stream::Stdout) && sys::share_a_destination())
 }
 

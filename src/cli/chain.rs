@@ -8,14 +8,14 @@ use indicatif::{MultiProgress, ProgressBar};
 use super::output::{notice, print, print_json, to_stderr};
 use super::table::cell;
 use super::{progress, receipt, signals};
-use crate::base::error::Result;
 use crate::base::text::{excerpt, printable};
 use crate::base::units::show_ms;
 use crate::chain::{Chain, ChainResult, Checked, DEFAULT_JOBS, Feeder, StepResult, StepStatus, Watcher};
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
+use crate::log::Part;
+use crate::model::error::Result;
 use crate::observe::Findings;
-use crate::record::Part;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway chain review.toml --var base=main --dry-run")]

@@ -3,12 +3,12 @@ use std::time::Duration;
 
 use super::output::{notice, print_json, to_stderr};
 use super::receipt;
-use crate::base::error::{Context, Result};
-use crate::base::outcome::State;
 use crate::base::text::count;
 use crate::base::units::parse_duration;
 use crate::engine::live;
 use crate::exec::signal;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
 use crate::store::Store;
 
 /// Well beyond a supervisor's two graces.

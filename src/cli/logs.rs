@@ -6,10 +6,10 @@ use super::call::write_path;
 use super::output::{print, print_text};
 use super::table::{Table, cell};
 use crate::base::clock::parse_bound;
-use crate::base::error::Result;
-use crate::base::outcome::State;
 use crate::base::text::excerpt;
 use crate::base::units::show_ms;
+use crate::model::error::Result;
+use crate::model::outcome::State;
 use crate::store::{Filter, Store};
 
 #[derive(clap::Args)]

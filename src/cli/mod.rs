@@ -25,9 +25,9 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::base::error::{Context, Error, Result};
 use crate::base::files::expand_home;
 use crate::gateway::Gateway;
+use crate::model::error::{Context, Error, Result};
 use crate::registry::Registry;
 
 /// Run coding-agent CLIs, keep an exact record of each call, and replay, chain and verify it.

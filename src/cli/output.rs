@@ -5,11 +5,11 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use serde::Serialize;
 
-use crate::base::error::{Context, Result};
 use crate::base::files::Each;
-use crate::base::stream::Stream;
 use crate::base::text::printable;
 use crate::exec::{Sink, sys, write_patiently};
+use crate::model::error::{Context, Result};
+use crate::model::stream::Stream;
 
 /// Unbuffered, and byte for byte.
 pub(super) fn sink(stream: Stream) -> io::Result<Sink> {

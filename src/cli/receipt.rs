@@ -1,9 +1,9 @@
 //! What is said about a call once it has ended.
 
 use super::output::notice_text;
-use crate::base::outcome::Verdict;
 use crate::base::text::{excerpt, printable};
-use crate::recording::GatewayResult;
+use crate::call::GatewayResult;
+use crate::model::outcome::Verdict;
 
 /// `exit=0 duration=12ms log=PATH`, which is also the Python tool's summary line.
 pub(super) fn ending(result: &GatewayResult) -> String {

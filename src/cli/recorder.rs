@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, print, print_text};
 use super::signals;
-use crate::base::error::Result;
-use crate::base::stream::Stream;
 use crate::engine::{Audience, Engine, Finished, live};
 use crate::exec::{Cancel, Output, Sink, sys};
+use crate::model::error::Result;
+use crate::model::stream::Stream;
 use crate::registry::Registry;
 use crate::store::Store;
 

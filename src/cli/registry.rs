@@ -4,11 +4,11 @@ use toml::Value;
 
 use super::output::{print, print_text};
 use super::table::{Table, cell};
-use crate::base::error::{Error, Result};
 use crate::base::text::{count, excerpt, printable};
+use crate::call::samples;
 use crate::chain::Chain;
 use crate::gateway::Gateway;
-use crate::recording::samples;
+use crate::model::error::{Error, Result};
 use crate::registry::{Entry, Registry};
 use crate::spec::config::Config;
 use crate::spec::source::Source;

@@ -4,17 +4,17 @@ use std::thread;
 use std::time::Duration;
 
 use super::output::{self, notice, print, write_json};
-use crate::audit::redact::Redactor;
-use crate::base::error::{Context, Result};
 use crate::base::files::pour;
-use crate::base::outcome::State;
-use crate::base::stream::Stream;
 use crate::base::text::count;
 use crate::base::units::{CENTURY, parse_duration};
+use crate::call::Recording;
 use crate::exec::Sink;
+use crate::export::mask::Redactor;
+use crate::log::{Log, Origin};
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
+use crate::model::stream::Stream;
 use crate::observe::Answer;
-use crate::record::{Log, Origin};
-use crate::recording::Recording;
 use crate::store::Store;
 
 const FOLLOW_POLL: Duration = Duration::from_millis(15);

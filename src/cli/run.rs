@@ -1,8 +1,8 @@
 use std::ffi::OsString;
 
 use super::call::CallArgs;
-use crate::base::error::Result;
 use crate::gateway::Gateway;
+use crate::model::error::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway run --timeout 10m --task-id fix-login -- cargo test")]

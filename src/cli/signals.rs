@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::base::error::{Context, Result};
 use crate::exec::{Cancel, sys};
+use crate::model::error::{Context, Result};
 
 /// `timeout` signals its child and then the child's group: one request that arrives twice.
 const ECHO: Duration = Duration::from_millis(20);

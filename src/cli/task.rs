@@ -5,16 +5,16 @@ use serde_json::{Value, json};
 
 use super::output::{notice, print, print_json, print_text};
 use super::table::{Table, cell};
-use crate::audit::page;
-use crate::audit::redact::Redactor;
 use crate::base::clock::Moment;
-use crate::base::error::Result;
-use crate::base::outcome::State;
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
+use crate::call::Recording;
+use crate::export::mask::Redactor;
+use crate::export::page;
+use crate::log::Sibling;
+use crate::model::error::Result;
+use crate::model::outcome::State;
 use crate::observe::EventKind;
-use crate::record::Sibling;
-use crate::recording::Recording;
 use crate::store::Store;
 use crate::store::task::{Atom, LinkKind, Task, formula};
 

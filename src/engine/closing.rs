@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::base::outcome::State;
 use crate::base::units::{show_ms, show_size};
 use crate::exec::{Cause, Ending, Limits, signal};
-use crate::record::Trailer;
+use crate::log::Trailer;
+use crate::model::outcome::State;
 
 fn trailer(state: State, exit_code: i32, error: String) -> Trailer {
     Trailer { state, exit_code, error: Some(error), ..Trailer::default() }

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 
-use crate::base::stream::Stream;
 use crate::exec::{Feed, Source, sys};
+use crate::log::Log;
+use crate::model::stream::Stream;
 use crate::plan::{Piece, Stdin};
-use crate::record::Log;
 
 pub(super) fn open(stdin: &Stdin) -> Feed {
     match stdin {

@@ -8,11 +8,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::base::clock::Moment;
-use crate::base::error::{Context, Error, Result};
 use crate::base::files::{self, Scratch};
 use crate::exec::{recorders, signal, sys};
+use crate::log::{Sibling, is_running, new_id};
+use crate::model::error::{Context, Error, Result};
 use crate::plan::Plan;
-use crate::record::{Sibling, is_running, new_id};
 use crate::store::Store;
 
 const POLL: Duration = Duration::from_millis(20);

@@ -13,15 +13,15 @@ use std::time::Duration;
 use scribe::Scribe;
 
 use crate::base::clock::Moment;
-use crate::base::error::{Context, Result};
 use crate::base::files::{self, real_path};
-use crate::base::outcome::State;
-use crate::base::stream::Stream;
+use crate::call::Recording;
 use crate::exec::{Cancel, Cause, Delivery, Launch, Output, Sink, supervise};
+use crate::log::{Header, Sibling, Writer, new_id};
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
+use crate::model::stream::Stream;
 use crate::observe::Findings;
 use crate::plan::{self, Plan, Program, Stdin};
-use crate::record::{Header, Sibling, Writer, new_id};
-use crate::recording::Recording;
 use crate::spec::cli::CaptureVia;
 use crate::store::Store;
 

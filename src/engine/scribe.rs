@@ -9,13 +9,13 @@ use super::Audience;
 use crate::base::digest::Digest;
 use crate::base::files;
 use crate::base::offload::Offload;
-use crate::base::outcome::Usage;
-use crate::base::stream::Stream;
+use crate::call::{Conclusion, Narrator};
 use crate::exec::{Witness, signal};
+use crate::log::{Header, Sibling, Trailer, Writer};
+use crate::model::outcome::Usage;
+use crate::model::stream::Stream;
 use crate::observe::{Answer, Emit, Findings, NoEvents, Observer};
 use crate::plan::Plan;
-use crate::record::{Header, Sibling, Trailer, Writer};
-use crate::recording::{Conclusion, Narrator};
 use crate::store::{Query, Store, ledger};
 
 type Sidecar = Narrator<Offload<File>>;

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::sys;
-use crate::base::stream::Stream;
+use crate::model::stream::Stream;
 
 const BUFFER: usize = 256 << 10;
 const BUFFERS: usize = 4;

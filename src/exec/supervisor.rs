@@ -10,7 +10,7 @@ use super::lane::{self, Chunk, Lane, Message};
 use super::launch::{Launch, Limits, Started};
 use super::{signal, sys};
 use crate::base::files::Scratch;
-use crate::base::stream::Stream;
+use crate::model::stream::Stream;
 
 /// From the request to end until the kill.
 const GRACE: Duration = Duration::from_secs(2);

@@ -10,7 +10,7 @@ use super::json::Tape;
 use super::lines::Line;
 use super::rules::{Found, Scope, write_member, write_raw};
 use super::sieve::Sieve;
-use crate::base::outcome::{Format, Usage};
+use crate::model::outcome::{Format, Usage};
 use crate::spec::recipe::{BadVerdict, Kind, Recipe, Rule};
 
 /// How much of plain text the recipe's patterns see.

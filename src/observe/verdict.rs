@@ -1,8 +1,8 @@
 //! Judging a call by its ending and its stream together.
 
 use super::Findings;
-use crate::base::outcome::{State, Verdict};
 use crate::base::text::{excerpt, without_colours};
+use crate::model::outcome::{State, Verdict};
 use crate::spec::recipe::BadVerdict;
 
 /// `error` is the gateway's account of a call that did not complete.

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Options, Piece, Plan, Stdin, environment, format, policy, program, prompt};
-use crate::base::error::{Error, Result};
 use crate::base::files::real_path;
-use crate::base::outcome::Format;
 use crate::exec::Limits;
+use crate::model::error::{Error, Result};
+use crate::model::outcome::Format;
 use crate::registry::{Entry, Registry};
 use crate::spec::cli::{Spec, StdinMode};
 use crate::spec::values::EnvName;

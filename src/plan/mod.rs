@@ -20,9 +20,9 @@ pub(crate) use git::head as git_head;
 pub use options::Options;
 pub(crate) use program::{Form, Program, element_of};
 
-use crate::base::outcome::Format;
 use crate::exec::Limits;
-use crate::record::{ChainMark, Input};
+use crate::log::{ChainMark, Input};
+use crate::model::outcome::Format;
 use crate::spec::cli::CaptureVia;
 use crate::spec::recipe::Recipe;
 

@@ -7,9 +7,9 @@ use figment::providers::Format;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use crate::base::error::{Error, Result};
 use crate::base::files::expand_home;
 use crate::base::text::printable;
+use crate::model::error::{Error, Result};
 use crate::spec::cli::{MAX_FILE, Policy, Spec};
 use crate::spec::source::Source;
 

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 pub use builder::CliSpec;
 pub(crate) use entry::{Entry, Layer};
 
-use crate::base::error::{Error, Result};
 use crate::base::text::{printable, suggestion};
+use crate::model::error::{Error, Result};
 use crate::spec::config;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/specs.rs"));

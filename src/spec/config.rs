@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::source::Source;
 use super::values::Pattern;
-use crate::base::error::Result;
 use crate::base::files;
+use crate::model::error::Result;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

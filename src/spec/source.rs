@@ -9,9 +9,9 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
-use crate::base::error::{Context, Error, Result};
 use crate::base::text::{printable, suggestion};
 use crate::base::units::show_size;
+use crate::model::error::{Context, Error, Result};
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, of at most `limit` bytes.
 pub(crate) fn read_text(from: impl Read, name: &str, limit: u64) -> Result<String> {

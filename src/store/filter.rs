@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::{Query, Store};
-use crate::base::error::{Error, Result};
-use crate::base::outcome::{State, Verdict};
 use crate::base::seeker::{Needle, Seeker};
-use crate::recording::Recording;
+use crate::call::Recording;
+use crate::model::error::{Error, Result};
+use crate::model::outcome::{State, Verdict};
 use crate::spec::values::Pattern;
 
 /// Which calls [`list_logs`](crate::list_logs) gives. All that is set must hold.

@@ -13,10 +13,10 @@ use std::time::Duration;
 use rusqlite::types::ToSql;
 use rusqlite::{Connection, ErrorCode, params};
 
-use crate::base::error::{Context, Error, Result};
 use crate::base::files;
-use crate::base::outcome::State;
-use crate::recording::open_log;
+use crate::call::open_log;
+use crate::model::error::{Context, Error, Result};
+use crate::model::outcome::State;
 
 const FILE: &str = ".index.sqlite";
 /// An index of any other version is rebuilt.

@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 pub use filter::Filter;
 pub(crate) use index::{Query, Row, chain_key};
 
-use crate::base::error::{Context, Error, Result};
 use crate::base::files;
 use crate::base::text::printable;
-use crate::recording::{Recipes, Recording};
+use crate::call::{Recipes, Recording};
+use crate::model::error::{Context, Error, Result};
 use crate::registry::Registry;
 
 #[derive(Clone, Debug)]

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 use super::ledger::{self, Entry, Kind};
 use super::{Query, Store};
 use crate::base::clock::Moment;
-use crate::base::error::{Context, Result};
-use crate::base::outcome::State;
-use crate::record::{Log, Sibling, is_log_name};
+use crate::log::{Log, Sibling, is_log_name};
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
 
 /// A spool without a log may belong to a call or a chain that is just starting, or still running.
 const ORPHAN_AGE: Duration = Duration::from_secs(7 * 86_400);

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::{Query, Row, Store};
-use crate::base::error::Result;
-use crate::base::outcome::Usage;
 use crate::base::text::shell_quote;
-use crate::recording::{GatewayResult, Recording};
+use crate::call::{GatewayResult, Recording};
+use crate::model::error::Result;
+use crate::model::outcome::Usage;
 
 /// `claude×2 + codex×1`: most frequent first, and otherwise in order of appearance.
 pub(crate) fn formula<'a>(elements: impl IntoIterator<Item = &'a str>) -> String {

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io;
 
 use super::Page;
-use crate::base::stream::Stream;
 use crate::base::text::{count, excerpt};
 use crate::base::units::show_ms;
+use crate::call::Recording;
+use crate::log::Part;
+use crate::model::stream::Stream;
 use crate::observe::{Event, EventKind};
-use crate::record::Part;
-use crate::recording::Recording;
 use crate::store::task::Atom;
 
 /// How much the page shows of a stream or an answer, of a tool's input or result, and how many tools.

@@ -4,10 +4,10 @@ use std::io::Read;
 
 use super::{Log, Origin};
 use crate::base::digest::Hasher;
-use crate::base::error::{Context, Result};
 use crate::base::files::pour;
-use crate::base::outcome::State;
-use crate::base::stream::Stream;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::State;
+use crate::model::stream::Stream;
 
 impl Log {
     /// Why the log cannot be vouched for, or `None` if it is sealed and intact. Reads all of it.

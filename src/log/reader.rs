@@ -12,9 +12,9 @@ use super::section::Section;
 use super::siblings::{Sibling, is_running};
 use super::timing::{self, Beat};
 use super::{END, SEAL, STDERR, STDIN, STDOUT, TIMING, Trailer, python};
-use crate::base::error::{Context, Error, Result};
-use crate::base::outcome::State;
-use crate::base::stream::Stream;
+use crate::model::error::{Context, Error, Result};
+use crate::model::outcome::State;
+use crate::model::stream::Stream;
 
 /// Far above what any system lets a command line be.
 const MAX_LINES: u64 = 64 << 20;

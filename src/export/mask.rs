@@ -7,10 +7,10 @@ use std::ops::Range;
 use regex::bytes::Regex;
 
 use crate::base::digest::Digest;
-use crate::base::error::Result;
-use crate::base::outcome::Format;
+use crate::call::Recording;
+use crate::model::error::Result;
+use crate::model::outcome::Format;
 use crate::observe::EventKind;
-use crate::recording::Recording;
 use crate::spec::config::Config;
 
 const MASK: &str = "[REDACTED]";

@@ -15,13 +15,13 @@ pub(crate) use result::Conclusion;
 pub use result::GatewayResult;
 use result::STDERR_HINT;
 
-use crate::base::error::{Context, Result};
 use crate::base::files::{Each, pour};
-use crate::base::outcome::{Format, State};
-use crate::base::stream::Stream;
+use crate::log::Log;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::{Format, State};
+use crate::model::stream::Stream;
 use crate::observe::{Emit, Event, Findings, NoEvents, Observer};
 use crate::plan::{element_of, format};
-use crate::record::Log;
 use crate::registry::Registry;
 use crate::spec::recipe::Recipe;
 

@@ -152,7 +152,7 @@ pub(super) mod tests {
     use super::*;
 
     /// Bytes that are rich in what the format must take care over.
-    pub(in crate::record) fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
+    pub(in crate::log) fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
         let known: Vec<&[u8]> =
             ["\u{fffd}", "41", "\0", "收", "😀", "\r\n", "--- END ---\n", "\u{feff}"].map(str::as_bytes).into();
         let piece = prop_oneof![

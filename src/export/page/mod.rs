@@ -6,10 +6,10 @@ mod diagram;
 
 use std::fmt::Write as _;
 
-use super::redact::Redactor;
-use crate::base::error::{Context, Result};
+use super::mask::Redactor;
 use crate::base::text::{count, is_unprintable, without_colours};
 use crate::base::units::show_ms;
+use crate::model::error::{Context, Result};
 use crate::store::Store;
 use crate::store::task::Task;
 

@@ -2,8 +2,8 @@
 
 use super::fields::{Fields, Lines};
 use crate::base::digest::Digest;
-use crate::base::outcome::{State, Usage, Verdict};
-use crate::base::stream::Stream;
+use crate::model::outcome::{State, Usage, Verdict};
+use crate::model::stream::Stream;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trailer {

@@ -9,8 +9,8 @@ use super::fields::{Fields, Lines};
 use super::{STDOUT, codec};
 use crate::base::clock::Moment;
 use crate::base::digest::Digest;
-use crate::base::outcome::Format;
 use crate::base::text::{printable, shell_quote};
+use crate::model::outcome::Format;
 
 pub(super) const FORMAT: u32 = 1;
 

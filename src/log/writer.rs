@@ -12,8 +12,8 @@ use super::{END, SEAL, STDERR, STDIN, TIMING, Trailer};
 use crate::base::digest::Hasher;
 use crate::base::files;
 use crate::base::offload::Offload;
-use crate::base::stream::Stream;
 use crate::exec::sys;
+use crate::model::stream::Stream;
 
 /// How much goes into the log between two requests to write it back.
 const WRITEBACK: u64 = 8 << 20;
@@ -257,8 +257,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::record::Log;
-    use crate::record::codec::tests::awkward_bytes;
+    use crate::log::Log;
+    use crate::log::codec::tests::awkward_bytes;
 
     fn write(dir: &Path, argv: &[Vec<u8>], chunks: &[(usize, Vec<u8>)]) -> (PathBuf, Writer) {
         let path = dir.join("call.log");

@@ -8,13 +8,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Recording;
-use crate::base::error::{Context, Result};
-use crate::base::outcome::{State, Usage, Verdict};
-use crate::base::stream::Stream;
 use crate::base::text::shell_quote;
+use crate::log::Trailer;
+use crate::model::error::{Context, Result};
+use crate::model::outcome::{State, Usage, Verdict};
+use crate::model::stream::Stream;
 use crate::observe::{Findings, judge};
 use crate::plan::DEFAULT_TAIL;
-use crate::record::Trailer;
 
 /// How many characters of stderr may explain a failure.
 pub(super) const STDERR_HINT: usize = 4 << 10;

@@ -5,8 +5,8 @@ use std::io::Write;
 use serde_json::json;
 
 use super::Conclusion;
+use crate::log::Header;
 use crate::observe::{Emit, EventKind, EventWriter, Findings};
-use crate::record::Header;
 
 pub(crate) struct Narrator<W> {
     pub(crate) events: EventWriter<W>,

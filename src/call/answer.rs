@@ -6,11 +6,11 @@ use std::ops::Range;
 use super::Recording;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::files::{Each, pour, skip};
-use crate::base::outcome::Format;
-use crate::base::stream::Stream;
 use crate::base::units::show_size;
+use crate::log::{Part, Section};
+use crate::model::outcome::Format;
+use crate::model::stream::Stream;
 use crate::observe::{Answer, Emit, Unescaper};
-use crate::record::{Part, Section};
 
 /// The largest output that a template or a schema takes.
 const MAX_LOADED: usize = 64 << 20;
