@@ -44,7 +44,7 @@ impl<'a> Evidence<'a> {
             let mut seals = HashMap::new();
             let _ = ledger::read(folder, |line| {
                 if let Some((_, entry)) = line
-                    && entry.kind == ledger::Kind::Sealed
+                    && entry.kind == ledger::LedgerKind::Sealed
                     && self.wanted.contains(entry.id)
                 {
                     seals.entry(entry.id.to_owned()).or_insert_with(|| entry.seal.to_owned());

@@ -9,7 +9,7 @@ use crate::log::Log;
 use crate::model::error::{Context, Result};
 use crate::model::outcome::State;
 use crate::store::Store;
-use crate::store::ledger::{self, Kind};
+use crate::store::ledger::{self, LedgerKind};
 
 #[derive(Serialize)]
 pub(crate) struct Finding {
@@ -42,12 +42,12 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<Audit> {
     for (id, (kind, seal)) in &entries {
         let path = store.path_of(id);
         let fault = match (kind, path.exists()) {
-            (Kind::Pruned, false) => {
+            (LedgerKind::Pruned, false) => {
                 audit.pruned += 1;
                 continue;
             }
             // A log that is put back must be the one that was pruned.
-            (Kind::Pruned, true) if seal == "-" => continue,
+            (LedgerKind::Pruned, true) if seal == "-" => continue,
             (_, false) => Some("deleted: the ledger has it, and the folder does not".into()),
             (_, true) => Log::open(&path)
                 .and_then(|log| {
@@ -76,7 +76,7 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<Audit> {
 
 impl Audit {
     /// Follows the chain, and gives the latest word on each call.
-    fn read_ledger(&mut self, store: &Store, head: Option<&str>) -> Result<BTreeMap<String, (Kind, String)>> {
+    fn read_ledger(&mut self, store: &Store, head: Option<&str>) -> Result<BTreeMap<String, (LedgerKind, String)>> {
         let (mut entries, mut number) = (BTreeMap::new(), 0);
         let mut sought = head.map(str::to_lowercase);
         let mut fail = |reason: String| self.failures.push(Finding { id: ledger::FILE.into(), reason });

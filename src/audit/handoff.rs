@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use super::{Check, Evidence};
 use crate::base::digest::{Digest, Hasher};
-use crate::base::files::{Each, pour, skip};
+use crate::base::files::{FnWriter, copy_all, skip};
 use crate::call::Recording;
 use crate::log::{Input, Part};
 use crate::model::outcome::State;
@@ -53,14 +53,14 @@ fn fault(
 
 fn digest_of(from: impl BufRead) -> io::Result<Digest> {
     let mut hasher = Hasher::default();
-    pour(from, &mut hasher).map(|_| hasher.finish())
+    copy_all(from, &mut hasher).map(|_| hasher.finish())
 }
 
 /// A stage of a pipeline may stop reading at any point.
 fn is_start_of(stdin: impl BufRead, source: &Recording, part: Part) -> io::Result<bool> {
     let taken = digest_of(stdin)?;
     let (mut hasher, mut left) = (Hasher::default(), taken.bytes);
-    let mut start = Each(|bytes: &[u8]| {
+    let mut start = FnWriter(|bytes: &[u8]| {
         let wanted = left.min(bytes.len() as u64);
         left -= wanted;
         hasher.write_all(&bytes[..wanted as usize])

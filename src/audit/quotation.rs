@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::base::files::Each;
+use crate::base::files::FnWriter;
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::{Escapes, excerpt};
 use crate::call::Recording;
@@ -47,7 +47,7 @@ pub(super) fn occurs(call: &Recording, quote: &str) -> io::Result<bool> {
         let found = call.any_output(|write| {
             let mut flattener = Flattener::default();
             Seeker::finds(Needle::Words(&needle), |out| {
-                write(&mut Each(|bytes: &[u8]| out.write_all(&flattener.push(bytes))))
+                write(&mut FnWriter(|bytes: &[u8]| out.write_all(&flattener.push(bytes))))
             })
         })?;
         if found {

@@ -18,7 +18,7 @@ pub(crate) const MAX_REPORT: u64 = 4 << 20;
 pub(crate) const PROSE: &str = "Prose is not judged: only receipts, and the block quotes that follow them.";
 
 #[derive(Serialize)]
-pub(crate) struct Line {
+pub(crate) struct ReportClaim {
     pub(crate) line: usize,
     /// The id of the call that it is about.
     pub(crate) call: Option<String>,
@@ -29,15 +29,15 @@ pub(crate) struct Line {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Findings {
+pub(crate) struct ReportVerification {
     pub(crate) ok: bool,
     pub(crate) receipts: usize,
-    pub(crate) claims: Vec<Line>,
+    pub(crate) claims: Vec<ReportClaim>,
     note: &'static str,
 }
 
 /// `asked` is what every call must have: its task and its CLI.
-pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Findings> {
+pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<ReportVerification> {
     let (mut claims, mut receipts, mut call) = (Vec::new(), 0, None);
     let items = receipts::parse(report);
     let named = items.iter().flat_map(|(_, item)| match item {
@@ -77,14 +77,19 @@ pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Findi
             }
         };
         let id = call.as_ref().map(|call| call.log.id());
-        claims.extend(checks.into_iter().map(|check| Line { line, call: id.clone(), check, nearest: nearest.clone() }));
+        claims.extend(checks.into_iter().map(|check| ReportClaim {
+            line,
+            call: id.clone(),
+            check,
+            nearest: nearest.clone(),
+        }));
     }
     if receipts == 0 {
         let check =
             Check::new("the report has a receipt", Some("no receipt: nothing in it has the form `log=PATH`".into()));
-        claims.push(Line { line: 1, call: None, check, nearest: None });
+        claims.push(ReportClaim { line: 1, call: None, check, nearest: None });
     }
-    Ok(Findings { ok: !claims.iter().any(|line| line.check.failed()), receipts, claims, note: PROSE })
+    Ok(ReportVerification { ok: !claims.iter().any(|line| line.check.failed()), receipts, claims, note: PROSE })
 }
 
 fn receipt(evidence: &mut Evidence<'_>, call: &Recording, claims: &Claims) -> Result<Vec<Check>> {

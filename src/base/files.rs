@@ -83,7 +83,7 @@ pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result
 }
 
 /// `io::copy` through the reader's own buffer, which is far larger than the 8 KiB of `io::copy`.
-pub(crate) fn pour(mut from: impl BufRead, to: &mut dyn Write) -> io::Result<u64> {
+pub(crate) fn copy_all(mut from: impl BufRead, to: &mut dyn Write) -> io::Result<u64> {
     let mut total = 0;
     loop {
         let chunk = match from.fill_buf() {
@@ -102,13 +102,13 @@ pub(crate) fn pour(mut from: impl BufRead, to: &mut dyn Write) -> io::Result<u64
 
 /// Reads past this many bytes, or to the end.
 pub(crate) fn skip(from: &mut impl BufRead, bytes: u64) -> io::Result<()> {
-    pour(io::Read::take(from, bytes), &mut io::sink()).map(drop)
+    copy_all(io::Read::take(from, bytes), &mut io::sink()).map(drop)
 }
 
 /// A writer that hands each chunk to a function.
-pub(crate) struct Each<F>(pub(crate) F);
+pub(crate) struct FnWriter<F>(pub(crate) F);
 
-impl<F: FnMut(&[u8]) -> io::Result<()>> Write for Each<F> {
+impl<F: FnMut(&[u8]) -> io::Result<()>> Write for FnWriter<F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         (self.0)(bytes).map(|()| bytes.len())
     }

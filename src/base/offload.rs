@@ -81,14 +81,14 @@ mod tests {
     #[test]
     fn all_arrives_in_order_or_the_error_does() {
         let bytes: Vec<u8> = (0..2 * INLINE as u32).map(|number| (number % 251) as u8).collect();
-        let pour = |room: usize| {
+        let copy_all = |room: usize| {
             let mut offload = Offload::new(io::Cursor::new(vec![0; room].into_boxed_slice()));
             bytes.chunks(PIECE + 7).try_for_each(|chunk| offload.write_all(chunk))?;
             offload.finish().map(io::Cursor::into_inner)
         };
-        assert!(*pour(bytes.len()).unwrap() == bytes);
+        assert!(*copy_all(bytes.len()).unwrap() == bytes);
         for room in [10, INLINE + 2 * PIECE, bytes.len() - 1] {
-            assert_eq!(pour(room).err().map(|error| error.kind()), Some(io::ErrorKind::WriteZero));
+            assert_eq!(copy_all(room).err().map(|error| error.kind()), Some(io::ErrorKind::WriteZero));
         }
     }
 }

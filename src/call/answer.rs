@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Recording;
 use crate::base::digest::{Digest, Hasher};
-use crate::base::files::{Each, pour, skip};
+use crate::base::files::{FnWriter, copy_all, skip};
 use crate::base::units::show_size;
 use crate::log::{Part, Section};
 use crate::model::outcome::Format;
@@ -22,7 +22,7 @@ impl Recording {
         match &self.findings()?.answer {
             Answer::None => Ok(()),
             Answer::Said { text: Some(text), .. } => out.write_all(text.as_bytes()),
-            Answer::Stdout { from } => skip(&mut stdout, *from).and_then(|()| pour(stdout, out)).map(drop),
+            Answer::Stdout { from } => skip(&mut stdout, *from).and_then(|()| copy_all(stdout, out)).map(drop),
             Answer::Said { span, text: None } => {
                 let mut pieces = Pieces { span: span.clone(), stdout, position: 0, out, error: None };
                 self.observe(&mut pieces)?;
@@ -34,7 +34,7 @@ impl Recording {
     /// Writes the answer as the unobserved command would have: on lines of its own.
     pub(crate) fn print_answer(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut last = b'\n';
-        self.write_answer(&mut Each(|bytes: &[u8]| {
+        self.write_answer(&mut FnWriter(|bytes: &[u8]| {
             last = bytes.last().copied().unwrap_or(last);
             out.write_all(bytes)
         }))?;
@@ -67,7 +67,7 @@ impl Recording {
     /// A part in memory, if it is within the limit for that.
     pub(crate) fn load(&self, part: Part) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let mut keep = Each(|piece: &[u8]| match bytes.len() + piece.len() {
+        let mut keep = FnWriter(|piece: &[u8]| match bytes.len() + piece.len() {
             ..=MAX_LOADED => bytes.write_all(piece),
             _ => Err(io::Error::other(format!(
                 "the output is larger than the limit of {}",
@@ -127,6 +127,6 @@ impl Recording {
 
 fn unescape(from: impl BufRead, out: &mut dyn Write) -> io::Result<()> {
     let mut unescaper = Unescaper::default();
-    pour(from, &mut Each(|piece: &[u8]| out.write_all(unescaper.push(piece, false))))?;
+    copy_all(from, &mut FnWriter(|piece: &[u8]| out.write_all(unescaper.push(piece, false))))?;
     out.write_all(unescaper.push(&[], true))
 }

@@ -1,7 +1,7 @@
 //! A log, read with today's recipe: its result, events and answer.
 
 mod answer;
-mod narrator;
+mod events;
 mod result;
 pub(crate) mod samples;
 
@@ -10,12 +10,12 @@ use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-pub(crate) use narrator::Narrator;
+pub(crate) use events::CallEvents;
 pub(crate) use result::Conclusion;
 pub use result::GatewayResult;
 use result::STDERR_HINT;
 
-use crate::base::files::{Each, pour};
+use crate::base::files::{FnWriter, copy_all};
 use crate::log::Log;
 use crate::model::error::{Context, Result};
 use crate::model::outcome::{Format, State};
@@ -94,7 +94,7 @@ impl Recording {
     }
 
     pub(crate) fn copy(&self, stream: Stream, out: &mut dyn Write) -> io::Result<u64> {
-        pour(self.log.stream(stream), out)
+        copy_all(self.log.stream(stream), out)
     }
 
     /// Why the element's spec was not used.
@@ -126,15 +126,15 @@ impl Recording {
         let recipe = self.recipe().unwrap_or_default();
         let mut observer = Observer::new(&recipe, self.format());
         let mut stdout = self.log.stream(Stream::Stdout);
-        let beats = self.log.beats().filter(|beat| beat.stream == Stream::Stdout);
+        let entries = self.log.timing_entries().filter(|entry| entry.stream == Stream::Stdout);
         // A Python log has no timing, and a lost one may lack its last entry.
-        for (ms, bytes) in beats.map(|beat| (Some(beat.ms), beat.bytes)).chain([(None, u64::MAX)]) {
+        for (ms, bytes) in entries.map(|entry| (Some(entry.ms), entry.bytes)).chain([(None, u64::MAX)]) {
             ms.into_iter().for_each(|ms| out.set_time(ms));
             let feed = |chunk: &[u8]| {
                 observer.feed(chunk, out);
                 out.flush()
             };
-            pour((&mut stdout).take(bytes), &mut Each(feed))?;
+            copy_all((&mut stdout).take(bytes), &mut FnWriter(feed))?;
         }
         observer.feed_stderr(self.log.stream(Stream::Stderr).tail(STDERR_HINT)?.0.as_bytes());
         Ok(observer.finish(self.log.header.prompt.is_some(), out))
@@ -149,17 +149,17 @@ impl Recording {
 
     /// Writes the events as JSON lines. Each write ends at the end of a line.
     pub(crate) fn write_events(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut narrator = Narrator::open(out, &self.log.id(), &self.log.header);
-        let found = self.observe(&mut narrator.events)?;
+        let mut framed = CallEvents::open(out, &self.log.id(), &self.log.header);
+        let found = self.observe(&mut framed.events)?;
         let found = self.findings.get_or_init(|| found);
         if self.log.state != State::Running {
-            narrator.close(found, &self.conclusion()?);
+            framed.close(found, &self.conclusion()?);
         }
-        narrator.events.flush()
+        framed.events.flush()
     }
 
     pub(crate) fn each_event(&self, mut visit: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
-        self.write_events(&mut Each(|lines: &[u8]| {
+        self.write_events(&mut FnWriter(|lines: &[u8]| {
             serde_json::Deserializer::from_slice(lines).into_iter().try_for_each(|event| visit(event?))
         }))
     }

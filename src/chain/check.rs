@@ -11,7 +11,7 @@ use crate::base::text::{excerpt, shell_quote};
 use crate::gateway::Gateway;
 use crate::model::error::{Error, Result};
 use crate::plan::{Options, Piece, Plan, Request, Target, policy};
-use crate::registry::Entry;
+use crate::registry::MergedSpec;
 
 /// These decide which program a name runs, what it loads, or where the record goes.
 const RESERVED_ENV: [&str; 11] = [
@@ -37,7 +37,7 @@ pub(crate) struct Checked<'a> {
     pub(crate) commands: Vec<String>,
     pub(super) units: Vec<Unit>,
     pub(super) templates: Templates,
-    entries: HashMap<&'a str, Entry>,
+    entries: HashMap<&'a str, MergedSpec>,
     /// By the name that steps give them.
     pub(super) schemas: HashMap<&'a str, Schema>,
 }
@@ -145,7 +145,7 @@ impl Checked<'_> {
         self.nodes.get(place + 1).is_some_and(|next| next.piped)
     }
 
-    pub(super) fn entry(&self, place: usize) -> &Entry {
+    pub(super) fn entry(&self, place: usize) -> &MergedSpec {
         &self.entries[self.nodes[place].step.cli.as_str()]
     }
 

@@ -11,7 +11,7 @@ use super::schedule::Run;
 use super::template::{Field, Use};
 use crate::base::clock::Moment;
 use crate::base::digest::{Digest, Hasher};
-use crate::base::files::{self, Each, Scratch};
+use crate::base::files::{self, FnWriter, Scratch};
 use crate::log::{ChainMark, Input, Part, Sibling, new_id};
 use crate::model::error::{Context, Error, Result};
 use crate::observe::INLINE_LIMIT;
@@ -31,7 +31,7 @@ impl Spool {
         let mut hasher = Hasher::default();
         let opened = files::create_private_dir(&store.dir).and_then(|()| files::create_private(&path.0));
         let filled = opened.and_then(|mut file| {
-            fill(&mut Each(|bytes: &[u8]| {
+            fill(&mut FnWriter(|bytes: &[u8]| {
                 hasher.update(bytes);
                 file.write_all(bytes)
             }))

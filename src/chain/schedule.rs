@@ -14,9 +14,9 @@ use super::resume::{LastRun, last_run};
 use super::{ChainResult, Checked, StepResult, StepStatus, pipeline};
 use crate::base::clock::Moment;
 use crate::base::digest::random_tag;
-use crate::base::files::{pour, real_path};
+use crate::base::files::{copy_all, real_path};
 use crate::call::{GatewayResult, Recording};
-use crate::engine::{Audience, Engine};
+use crate::engine::{CallWatcher, Engine};
 use crate::exec::sys;
 use crate::log::ChainMark;
 use crate::model::error::{Context, Result};
@@ -40,9 +40,9 @@ pub(super) struct Unwatched;
 
 impl Watcher for Unwatched {}
 
-struct StepAudience<'a>(&'a dyn Watcher, usize);
+struct StepWatcher<'a>(&'a dyn Watcher, usize);
 
-impl Audience for StepAudience<'_> {
+impl CallWatcher for StepWatcher<'_> {
     fn progress(&mut self, found: &Findings) {
         self.0.progress(self.1, found);
     }
@@ -123,7 +123,7 @@ impl Checked<'_> {
             let stop = sys::Stop::new()?;
             let stdin = io::BufReader::with_capacity(256 << 10, sys::OwnStdin::new(stop.clone()));
             let _listening = self.chain.cancel.listen(move |_| stop.set());
-            match pour(stdin.take(DEFAULT_MAX_OUTPUT + 1), out) {
+            match copy_all(stdin.take(DEFAULT_MAX_OUTPUT + 1), out) {
                 Ok(..=DEFAULT_MAX_OUTPUT) => Ok(()),
                 Ok(_) => Err(io::Error::other("the chain's stdin is larger than the limit of 4 GiB")),
                 Err(_) if self.chain.cancel.is_cancelled() => Ok(()),
@@ -227,7 +227,7 @@ impl Run<'_> {
             }
             _ => {
                 let engine = Engine { store: &self.store, cancel, sole_call: false };
-                vec![engine.call(&stages[0].plan, &mut StepAudience(self.watcher, steps.start))?.recording]
+                vec![engine.call(&stages[0].plan, &mut StepWatcher(self.watcher, steps.start))?.recording]
             }
         };
         for (place, call) in steps.zip(calls) {

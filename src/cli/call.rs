@@ -11,10 +11,10 @@ use indicatif::ProgressBar;
 
 use super::output::{self, notice_text, print, print_json, to_stderr};
 use super::{progress, receipt, signals};
-use crate::base::files::{Each, expand_home};
+use crate::base::files::{FnWriter, expand_home};
 use crate::base::units::{parse_limit, parse_size_limit};
 use crate::call::{GatewayResult, Recording};
-use crate::engine::{Audience, Engine, Finished, live};
+use crate::engine::{CallWatcher, Engine, Finished, live};
 use crate::exec::{Cancel, Output, Sink, sys};
 use crate::gateway::Gateway;
 use crate::model::error::{Context, Result};
@@ -234,11 +234,11 @@ struct Terminal {
     bar: Option<ProgressBar>,
 }
 
-impl Audience for Terminal {
+impl CallWatcher for Terminal {
     fn sink(&mut self, stream: Stream) -> io::Result<Option<Sink>> {
         let sink = (self.form == Form::Live).then(|| output::sink(stream)).transpose()?;
         Ok(sink.map(|mut sink| match self.bar.clone() {
-            Some(bar) => Box::new(Each(move |bytes: &[u8]| bar.suspend(|| sink.write_all(bytes)))),
+            Some(bar) => Box::new(FnWriter(move |bytes: &[u8]| bar.suspend(|| sink.write_all(bytes)))),
             None => sink,
         }))
     }

@@ -14,8 +14,8 @@ use crate::exec::Cancel;
 use crate::gateway::Gateway;
 use crate::model::error::Result;
 use crate::model::outcome::State;
-use crate::plan::{Form, Options, Request, Target};
-use crate::registry::Entry;
+use crate::plan::{Options, ProgramForm, Request, Target};
+use crate::registry::MergedSpec;
 use crate::spec::cli::StdinMode;
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub(super) struct Args {
 struct Finding {
     name: String,
     cmd: String,
-    form: Form,
+    form: ProgramForm,
     ok: bool,
     path: Option<String>,
     version: Option<String>,
@@ -107,7 +107,7 @@ impl Args {
                 entry.spec.probe.required.unwrap_or_else(|| entry.layers.iter().any(|layer| !layer.built_in));
         }
         // A policy limits callers, not the spec's own probe.
-        let entry = entry.map(|entry| Entry { policies: Vec::new(), ..entry });
+        let entry = entry.map(|entry| MergedSpec { policies: Vec::new(), ..entry });
         let args: Vec<OsString> = entry
             .as_ref()
             .map(|entry| entry.spec.probe.clone())

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use serde::Serialize;
 
-use crate::base::files::Each;
+use crate::base::files::FnWriter;
 use crate::base::text::printable;
 use crate::exec::{Sink, sys, write_patiently};
 use crate::model::error::{Context, Result};
@@ -18,13 +18,13 @@ pub(super) fn sink(stream: Stream) -> io::Result<Sink> {
         // A console takes text, not bytes: given UTF-8 raw, it shows Chinese in its own code page.
         let mut console: Sink = if stream == Stream::Stderr { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
         let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
-        return Ok(Box::new(Each(move |bytes: &[u8]| {
+        return Ok(Box::new(FnWriter(move |bytes: &[u8]| {
             let mut text = String::with_capacity(bytes.len() * 3 + 8);
             let _ = decoder.decode_to_string(bytes, &mut text, false);
             write_patiently(&mut console, text.as_bytes())
         })));
     }
-    Ok(Box::new(Each(move |bytes: &[u8]| write_patiently(&mut file, bytes))))
+    Ok(Box::new(FnWriter(move |bytes: &[u8]| write_patiently(&mut file, bytes))))
 }
 
 /// Lets `write` print to stdout, through a buffer.

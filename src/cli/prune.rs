@@ -25,20 +25,20 @@ impl Args {
         if self.older_than.is_none() && self.max_size.is_none() {
             return Err(Error::usage("nothing was removed; say what may go, with --older-than or --max-size"));
         }
-        let doomed = store.doomed(self.older_than, self.max_size)?;
+        let removals = store.removals(self.older_than, self.max_size)?;
         if !self.dry_run {
-            store.remove(&doomed)?;
+            store.remove(&removals)?;
         }
         let verb = if self.dry_run { "would remove" } else { "removed" };
         print(|out| {
-            for path in doomed.iter().filter_map(|call| call.files.last()) {
+            for path in removals.iter().filter_map(|call| call.files.last()) {
                 writeln!(out, "{verb} {}", printable(&path.to_string_lossy()))?;
             }
             writeln!(
                 out,
                 "{verb} {}, {}",
-                count(doomed.len(), "call"),
-                show_size(doomed.iter().map(|call| call.bytes).sum())
+                count(removals.len(), "call"),
+                show_size(removals.iter().map(|call| call.bytes).sum())
             )
             .map(|()| 0)
         })

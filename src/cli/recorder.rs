@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, print, print_text};
 use super::signals;
-use crate::engine::{Audience, Engine, Finished, live};
+use crate::engine::{CallWatcher, Engine, Finished, live};
 use crate::exec::{Cancel, Output, Sink, sys};
 use crate::model::error::Result;
 use crate::model::stream::Stream;
@@ -25,7 +25,7 @@ struct Stage {
     announced: bool,
 }
 
-impl Audience for Stage {
+impl CallWatcher for Stage {
     fn sink(&mut self, stream: Stream) -> io::Result<Option<Sink>> {
         (!self.detached && stream == Stream::Stdout).then(|| output::sink(stream)).transpose()
     }

@@ -9,7 +9,7 @@ use crate::call::samples;
 use crate::chain::Chain;
 use crate::gateway::Gateway;
 use crate::model::error::{Error, Result};
-use crate::registry::{Entry, Registry};
+use crate::registry::{MergedSpec, Registry};
 use crate::spec::config::Config;
 use crate::spec::source::Source;
 
@@ -70,7 +70,7 @@ fn list(registry: &Registry) -> Result<()> {
     print_text(table)
 }
 
-fn show(entry: &Entry) -> Result<()> {
+fn show(entry: &MergedSpec) -> Result<()> {
     let origins = entry.origins()?;
     print(|out| {
         let files: Vec<&str> = entry.layers.iter().map(|layer| layer.source.name.as_str()).collect();
@@ -135,7 +135,7 @@ fn check_file(gateway: &Gateway, file: &Path) -> Result<Vec<String>> {
     }
 }
 
-fn check_spec(entry: &Entry) -> Result<Vec<String>> {
+fn check_spec(entry: &MergedSpec) -> Result<Vec<String>> {
     let origins = entry.origins()?;
     let at = |key: &str, path: &str, message: &str| -> Error {
         let file = origins.iter().find(|(known, ..)| known == key).map(|(.., file)| *file);

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::output::{self, notice, print, write_json};
-use crate::base::files::pour;
+use crate::base::files::copy_all;
 use crate::base::text::count;
 use crate::base::units::{CENTURY, parse_duration};
 use crate::call::Recording;
@@ -114,23 +114,23 @@ impl Args {
     fn play(&self, log: &Log) -> io::Result<()> {
         let (mut sinks, mut streams) = (sinks()?, [Stream::Stdout, Stream::Stderr].map(|stream| log.stream(stream)));
         let mut now = 0;
-        for beat in log.beats().filter(|beat| beat.stream != Stream::Stdin) {
-            let pause = beat.ms.saturating_sub(now) as f64 / 1000.0 / self.speed.unwrap_or(1.0);
+        for entry in log.timing_entries().filter(|entry| entry.stream != Stream::Stdin) {
+            let pause = entry.ms.saturating_sub(now) as f64 / 1000.0 / self.speed.unwrap_or(1.0);
             thread::sleep(Duration::from_secs_f64(pause.min(self.max_wait.unwrap_or(CENTURY).as_secs_f64())));
-            now = beat.ms;
-            pour((&mut streams[beat.stream as usize]).take(beat.bytes), &mut sinks[beat.stream as usize])?;
+            now = entry.ms;
+            copy_all((&mut streams[entry.stream as usize]).take(entry.bytes), &mut sinks[entry.stream as usize])?;
         }
         // All of a Python log, which has no timing.
-        streams.into_iter().zip(&mut sinks).try_for_each(|(rest, sink)| pour(rest, sink).map(drop))
+        streams.into_iter().zip(&mut sinks).try_for_each(|(rest, sink)| copy_all(rest, sink).map(drop))
     }
 }
 
 /// An unfinished log still has its stderr in a spool, and nothing that says where it stands.
 fn write_log(log: &Log, out: &mut dyn Write) -> io::Result<()> {
-    pour(log.text(), out)?;
+    copy_all(log.text(), out)?;
     if log.trailer.is_none() && log.origin == Origin::Native && !log.was_closing {
         out.write_all(b"\n--- STDERR ---\n")?;
-        pour(log.stream(Stream::Stderr), out)?;
+        copy_all(log.stream(Stream::Stderr), out)?;
         writeln!(out, "\n--- END ---\n# state: {}", log.state)?;
     } else if log.trailer.is_none() {
         notice("this log is unfinished or damaged, so the call counts as lost");
@@ -144,7 +144,7 @@ fn follow(mut log: Log) -> io::Result<()> {
         for (stream, (sink, shown)) in Stream::ALL.into_iter().zip(sinks.iter_mut().zip(&mut shown)) {
             let mut news = log.stream(stream).after(*shown);
             *shown += news.stored_len();
-            pour(&mut news, sink)?;
+            copy_all(&mut news, sink)?;
             // The start of an escape, whose end is yet to be written.
             *shown -= news.stored_len();
         }

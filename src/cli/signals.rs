@@ -14,7 +14,7 @@ const ECHO: Duration = Duration::from_millis(20);
 pub(super) struct Forwarding {
     active: Arc<AtomicBool>,
     #[cfg(windows)]
-    _tether: sys::Tether,
+    _job: sys::OwnJob,
 }
 
 pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
@@ -22,7 +22,7 @@ pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
     let guard = Forwarding {
         active: active.clone(),
         #[cfg(windows)]
-        _tether: sys::Tether::new(),
+        _job: sys::OwnJob::new(),
     };
     let handler = move |signal| {
         let previous = last.lock().unwrap_or_else(PoisonError::into_inner).replace(Instant::now());

@@ -37,7 +37,7 @@ impl Pieces {
                 Box::new(Log::open(path.as_ref()).map_err(io::Error::other)?.stream(Stream::Stdout))
             }
             Piece::Own { lead } => {
-                Box::new(Led { lead: lead.into_bytes(), rest: sys::OwnStdin::new(self.stop.clone()) })
+                Box::new(PrefixedStdin { lead: lead.into_bytes(), rest: sys::OwnStdin::new(self.stop.clone()) })
             }
         })
     }
@@ -56,12 +56,12 @@ impl Read for Pieces {
 }
 
 /// A stream with a few bytes before it, unless it turns out to be empty.
-struct Led {
+struct PrefixedStdin {
     lead: Vec<u8>,
     rest: sys::OwnStdin,
 }
 
-impl Read for Led {
+impl Read for PrefixedStdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (start, rest) = buffer.split_at_mut(self.lead.len());
         match self.rest.read(rest)? {

@@ -3,14 +3,14 @@
 mod closing;
 mod feed;
 pub(crate) mod live;
-mod scribe;
+mod open_call;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use scribe::Scribe;
+use open_call::OpenCall;
 
 use crate::base::clock::Moment;
 use crate::base::files::{self, real_path};
@@ -29,7 +29,7 @@ use crate::store::Store;
 const REFUSED_ARGUMENT: usize = 128 << 10;
 
 /// Whoever follows a call as it runs. By default, nobody.
-pub(crate) trait Audience {
+pub(crate) trait CallWatcher {
     /// Where one of the child's streams is passed on to.
     fn sink(&mut self, _stream: Stream) -> io::Result<Option<Sink>> {
         Ok(None)
@@ -50,7 +50,7 @@ pub(crate) trait Audience {
 
 pub(crate) struct Nobody;
 
-impl Audience for Nobody {}
+impl CallWatcher for Nobody {}
 
 pub(crate) struct Engine<'a> {
     pub(crate) store: &'a Store,
@@ -61,27 +61,27 @@ pub(crate) struct Engine<'a> {
 
 pub(crate) struct Finished {
     pub(crate) recording: Recording,
-    /// What the audience has yet to take.
+    /// What the watcher has yet to take.
     pub(crate) delivery: Option<Delivery>,
 }
 
 impl Engine<'_> {
     /// An error means that there is no finished record.
-    pub(crate) fn call(&self, plan: &Plan, audience: &mut dyn Audience) -> Result<Finished> {
+    pub(crate) fn call(&self, plan: &Plan, watcher: &mut dyn CallWatcher) -> Result<Finished> {
         let (mut id, mut pause) = (plan.id.clone(), Duration::from_millis(100));
         for _ in 0..plan.retries {
-            let finished = self.attempt(plan, id.take(), audience)?;
+            let finished = self.attempt(plan, id.take(), watcher)?;
             if !matches!(finished.recording.log.state, State::NotFound | State::SpawnError) {
                 return Ok(finished);
             }
-            audience.retrying(&finished.recording);
+            watcher.retrying(&finished.recording);
             self.cancel.sleep(pause);
             pause = (pause * 2).min(Duration::from_secs(2));
         }
-        self.attempt(plan, id, audience)
+        self.attempt(plan, id, watcher)
     }
 
-    fn attempt(&self, plan: &Plan, id: Option<String>, audience: &mut dyn Audience) -> Result<Finished> {
+    fn attempt(&self, plan: &Plan, id: Option<String>, watcher: &mut dyn CallWatcher) -> Result<Finished> {
         let program = match &plan.refusal {
             Some(why) => Err((State::Denied, why.clone())),
             None => plan.locate().and_then(|program| {
@@ -98,13 +98,13 @@ impl Engine<'_> {
                 )
             })?;
 
-        let mut scribe = Scribe::new(writer, &path, &header, plan, audience);
+        let mut open = OpenCall::new(writer, &path, &header, plan, watcher);
         let (trailer, delivery) = match (program, self.cancel.signal()) {
             (Err((state, why)), _) => (closing::unstarted(state, why), None),
             (Ok(_), Some(signal)) => (closing::cancelled(signal), None),
             (Ok(program), None) => {
-                let launch = self.launch(plan, &program, &header.id, scribe.audience);
-                match launch.and_then(|launch| supervise(launch, self.cancel, &mut scribe)) {
+                let launch = self.launch(plan, &program, &header.id, open.watcher);
+                match launch.and_then(|launch| supervise(launch, self.cancel, &mut open)) {
                     Err(error) => (closing::unstarted(State::SpawnError, program.explain(&error)), None),
                     Ok((mut ending, delivery)) => {
                         if let Some(Cause::Failed(error)) =
@@ -122,20 +122,20 @@ impl Engine<'_> {
                 }
             }
         };
-        let (findings, doubts) = scribe.finish(trailer, self.store).at("finish the log", &path)?;
+        let (findings, doubts) = open.finish(trailer, self.store).at("finish the log", &path)?;
         // Read back, so that no receipt is given for a log that was removed meanwhile.
         let mut recording = self.store.recipes.open(&path)?.with_findings(findings);
         recording.log.doubts.extend(doubts);
         Ok(Finished { recording, delivery })
     }
 
-    fn launch(&self, plan: &Plan, program: &Program, id: &str, audience: &mut dyn Audience) -> io::Result<Launch> {
+    fn launch(&self, plan: &Plan, program: &Program, id: &str, watcher: &mut dyn CallWatcher) -> io::Result<Launch> {
         let output = match plan.capture {
-            None => audience.uncaptured(),
+            None => watcher.uncaptured(),
             Some(via) => Output::Captured {
                 via_file: (via == CaptureVia::File).then(|| Sibling::Capture.of(&self.store.path_of(id))),
-                stdout: if plan.answers { None } else { audience.sink(Stream::Stdout)? },
-                stderr: audience.sink(Stream::Stderr)?,
+                stdout: if plan.answers { None } else { watcher.sink(Stream::Stdout)? },
+                stderr: watcher.sink(Stream::Stderr)?,
             },
         };
         Ok(Launch {

@@ -18,7 +18,7 @@ pub use cancel::Cancel;
 pub(crate) use delivery::Delivery;
 pub(crate) use lane::{Sink, Source, write_patiently};
 pub(crate) use launch::{Feed, Launch, Limits, Output};
-pub(crate) use supervisor::{Cause, Ending, Witness, supervise};
+pub(crate) use supervisor::{Cause, ChildListener, Ending, supervise};
 
 /// Signal numbers, which are the same on Linux and macOS and name the same requests on Windows.
 pub(crate) mod signal {

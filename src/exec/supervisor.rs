@@ -21,7 +21,7 @@ const TICK: Duration = Duration::from_millis(400);
 const BUSY_TICK: Duration = Duration::from_millis(20);
 
 /// Who is told what the child does.
-pub(crate) trait Witness {
+pub(crate) trait ChildListener {
     fn started(&mut self, pid: u32) -> io::Result<()>;
     /// A chunk is passed on only after this has taken it. An error ends the call.
     fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()>;
@@ -56,7 +56,11 @@ pub(crate) struct Ending {
 }
 
 /// Runs the child to its end. An error means that it could not start.
-pub(crate) fn supervise(launch: Launch, cancel: &Cancel, witness: &mut dyn Witness) -> io::Result<(Ending, Delivery)> {
+pub(crate) fn supervise(
+    launch: Launch,
+    cancel: &Cancel,
+    listener: &mut dyn ChildListener,
+) -> io::Result<(Ending, Delivery)> {
     let (limits, start) = (launch.limits, Instant::now());
     let Started { handle, pid, tree, lanes, capture_file } = launch.start()?;
     let (sender, messages) = mpsc::channel();
@@ -65,7 +69,7 @@ pub(crate) fn supervise(launch: Launch, cancel: &Cancel, witness: &mut dyn Witne
         move |signal| drop(sender.send(Message::Cancel(signal)))
     });
     let mut supervisor = Supervisor {
-        witness,
+        listener,
         limits,
         start,
         tree,
@@ -79,7 +83,7 @@ pub(crate) fn supervise(launch: Launch, cancel: &Cancel, witness: &mut dyn Witne
         next_tick: start + TICK,
         seen: [0; 2],
     };
-    let ready = supervisor.witness.started(pid).and_then(|()| {
+    let ready = supervisor.listener.started(pid).and_then(|()| {
         lanes
             .into_iter()
             .try_for_each(|spec| Lane::start(spec, &sender).map(|lane| supervisor.delivery.lanes.push(lane)))
@@ -98,7 +102,7 @@ fn watch_exit(handle: duct::Handle, messages: Sender<Message>) -> io::Result<()>
 }
 
 struct Supervisor<'w> {
-    witness: &'w mut dyn Witness,
+    listener: &'w mut dyn ChildListener,
     limits: Limits,
     start: Instant,
     tree: sys::Tree,
@@ -156,7 +160,7 @@ impl Supervisor<'_> {
         let limits = [
             (self.limits.timeout.and_then(|limit| self.start.checked_add(limit)), Cause::Timeout),
             (silent_for(self.limits.idle_timeout), Cause::IdleTimeout),
-            (silent_for(self.witness.closing_grace()), Cause::ClosingGrace),
+            (silent_for(self.listener.closing_grace()), Cause::ClosingGrace),
         ];
         limits.into_iter().filter_map(|(at, cause)| Some((at?, cause))).min_by_key(|(at, _)| *at)
     }
@@ -194,7 +198,7 @@ impl Supervisor<'_> {
         if chunk.length == 0 || matches!(self.ending.cause, Some(Cause::Failed(_))) {
             return;
         }
-        let recorded = self.witness.saw(stream, chunk.bytes(), self.start.elapsed());
+        let recorded = self.listener.saw(stream, chunk.bytes(), self.start.elapsed());
         let lane = self.delivery.lane(stream);
         if let Err(error) = recorded.and_then(|()| lane.map_or(Ok(()), |lane| lane.pass_on(chunk))) {
             self.end(Cause::Failed(error));
@@ -296,7 +300,7 @@ impl Supervisor<'_> {
     fn on_tick(&mut self, now: Instant) {
         let busy = self.exited.is_some() || self.kill_at.is_some();
         self.next_tick = now + if busy { BUSY_TICK } else { TICK };
-        if let Some(signal) = self.witness.cancel_request() {
+        if let Some(signal) = self.listener.cancel_request() {
             self.on_cancel(signal);
         }
         self.tree.reap_orphans();

@@ -171,7 +171,7 @@ impl Redactor {
         }
         // `window[..done]` has been written, and stays as what precedes a secret.
         let (mut window, mut done) = (Vec::new(), 0);
-        fill(&mut crate::base::files::Each(|bytes: &[u8]| {
+        fill(&mut crate::base::files::FnWriter(|bytes: &[u8]| {
             window.extend_from_slice(bytes);
             if window.len() > WINDOW {
                 let written = self.write(&window, done, window.len() - LONGEST, out)?;

@@ -10,7 +10,7 @@ use super::fields::Fields;
 use super::header::{self, Header, Sizes};
 use super::section::Section;
 use super::siblings::{Sibling, is_running};
-use super::timing::{self, Beat};
+use super::timing::{self, TimingEntry};
 use super::{END, SEAL, STDERR, STDIN, STDOUT, TIMING, Trailer, python};
 use crate::model::error::{Context, Error, Result};
 use crate::model::outcome::State;
@@ -176,7 +176,7 @@ impl Log {
         0..self.whole.range.end.saturating_sub(SEAL_LINE)
     }
 
-    pub(crate) fn beats(&self) -> impl Iterator<Item = Beat> + use<> {
+    pub(crate) fn timing_entries(&self) -> impl Iterator<Item = TimingEntry> + use<> {
         timing::read(self.timing.clone())
     }
 }

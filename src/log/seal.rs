@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::{Log, Origin};
 use crate::base::digest::Hasher;
-use crate::base::files::pour;
+use crate::base::files::copy_all;
 use crate::model::error::{Context, Result};
 use crate::model::outcome::State;
 use crate::model::stream::Stream;
@@ -21,17 +21,17 @@ impl Log {
             let section = self.stream(stream);
             if !section.range.is_empty() {
                 let between = self.text().after(done).take(section.range.start - done);
-                pour(between, &mut frame).at("read", &self.path)?;
+                copy_all(between, &mut frame).at("read", &self.path)?;
                 done = section.range.end;
             }
             let mut hasher = Hasher::default();
-            pour(section, &mut hasher).at("read", &self.path)?;
+            copy_all(section, &mut hasher).at("read", &self.path)?;
             if trailer.digest(stream) != Some(&hasher.finish()) {
                 return Ok(Some(format!("altered: {} does not match its digest", stream.name())));
             }
         }
         let rest = self.text().after(done).take(self.sealed_range().end.saturating_sub(done));
-        pour(rest, &mut frame).at("read", &self.path)?;
+        copy_all(rest, &mut frame).at("read", &self.path)?;
         let intact = frame.finish().sha256 == *seal;
         Ok((!intact).then(|| "altered: the header or trailer does not match the seal".into()))
     }

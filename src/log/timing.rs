@@ -10,14 +10,14 @@ const SAME_MOMENT_MS: u64 = 10;
 const LETTERS: [&str; 3] = ["o", "e", "i"];
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Beat {
+pub(crate) struct TimingEntry {
     /// Since the call started.
     pub(crate) ms: u64,
     pub(crate) stream: Stream,
     pub(crate) bytes: u64,
 }
 
-impl Beat {
+impl TimingEntry {
     /// Takes the next chunk into this entry, if it belongs there.
     pub(super) fn absorbs(&mut self, next: Self) -> bool {
         let same = self.stream == next.stream && next.ms < self.ms + SAME_MOMENT_MS;
@@ -35,12 +35,12 @@ impl Beat {
     }
 }
 
-impl fmt::Display for Beat {
+impl fmt::Display for TimingEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{} ", self.ms, LETTERS[self.stream as usize], self.bytes)
     }
 }
 
-pub(super) fn read(section: impl BufRead) -> impl Iterator<Item = Beat> {
-    section.split(b' ').map_while(|entry| Beat::parse(&entry.ok()?))
+pub(super) fn read(section: impl BufRead) -> impl Iterator<Item = TimingEntry> {
+    section.split(b' ').map_while(|entry| TimingEntry::parse(&entry.ok()?))
 }

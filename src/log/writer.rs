@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::codec::Encoder;
 use super::header::{self, Header, Sizes};
 use super::siblings::{Alive, Sibling};
-use super::timing::Beat;
+use super::timing::TimingEntry;
 use super::{END, SEAL, STDERR, STDIN, TIMING, Trailer};
 use crate::base::digest::Hasher;
 use crate::base::files;
@@ -19,7 +19,7 @@ use crate::model::stream::Stream;
 const WRITEBACK: u64 = 8 << 20;
 
 /// Where one section's stored bytes go: the log itself for stdout, a spool for the rest.
-struct Tank {
+struct SectionFile {
     path: PathBuf,
     /// A spool is created by its first byte, which spares most calls the cost.
     file: Option<File>,
@@ -27,7 +27,7 @@ struct Tank {
     ends_line: bool,
 }
 
-impl Tank {
+impl SectionFile {
     fn new(path: PathBuf, file: Option<File>) -> Self {
         Self { path, file, stored: 0, ends_line: true }
     }
@@ -75,7 +75,7 @@ fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 struct Track {
-    tank: Tank,
+    target: SectionFile,
     encoder: Encoder,
     hasher: Offload<Hasher>,
 }
@@ -87,9 +87,9 @@ pub(crate) struct Writer {
     pid: u32,
     /// By [`Stream`].
     tracks: [Track; 3],
-    timing: Tank,
+    timing: SectionFile,
     /// The newest timing entry, which may still grow.
-    beat: Option<Beat>,
+    entry: Option<TimingEntry>,
     alive: Alive,
     /// Whether a large log is likely to be read again soon.
     pub(crate) keep_cached: bool,
@@ -108,15 +108,18 @@ impl Writer {
             fs::rename(&new, path).map(|()| alive)
         });
         let alive = opened.inspect_err(|_| drop(fs::remove_file(&new)))?;
-        let tanks = [
-            Tank::new(path.to_owned(), Some(log.try_clone()?)),
-            Tank::new(Sibling::Stderr.of(path), None),
-            Tank::new(Sibling::Stdin.of(path), None),
+        let targets = [
+            SectionFile::new(path.to_owned(), Some(log.try_clone()?)),
+            SectionFile::new(Sibling::Stderr.of(path), None),
+            SectionFile::new(Sibling::Stdin.of(path), None),
         ];
-        let tracks =
-            tanks.map(|tank| Track { tank, encoder: Encoder::default(), hasher: Offload::new(Hasher::default()) });
-        let timing = Tank::new(Sibling::Timing.of(path), None);
-        Ok(Self { log, before_slot, after_slot, pid: 0, tracks, timing, beat: None, alive, keep_cached: true })
+        let tracks = targets.map(|target| Track {
+            target,
+            encoder: Encoder::default(),
+            hasher: Offload::new(Hasher::default()),
+        });
+        let timing = SectionFile::new(Sibling::Timing.of(path), None);
+        Ok(Self { log, before_slot, after_slot, pid: 0, tracks, timing, entry: None, alive, keep_cached: true })
     }
 
     pub(crate) fn set_pid(&mut self, pid: u32) -> io::Result<()> {
@@ -134,20 +137,20 @@ impl Writer {
 
     /// Records a chunk that came `ms` into the call. Returns the time that the log gives it.
     pub(crate) fn record(&mut self, stream: Stream, chunk: &[u8], ms: u64) -> io::Result<u64> {
-        let Track { tank, encoder, hasher } = &mut self.tracks[stream as usize];
-        let before = tank.stored;
-        encoder.encode(chunk).into_iter().try_for_each(|piece| tank.write(piece))?;
-        if stream == Stream::Stdout && tank.stored / WRITEBACK > before / WRITEBACK {
+        let Track { target, encoder, hasher } = &mut self.tracks[stream as usize];
+        let before = target.stored;
+        encoder.encode(chunk).into_iter().try_for_each(|piece| target.write(piece))?;
+        if stream == Stream::Stdout && target.stored / WRITEBACK > before / WRITEBACK {
             sys::start_writeback(&self.log, self.keep_cached);
         }
         hasher.write_all(chunk)?;
-        let next = Beat { ms, stream, bytes: chunk.len() as u64 };
-        if let Some(beat) = &mut self.beat
-            && beat.absorbs(next)
+        let next = TimingEntry { ms, stream, bytes: chunk.len() as u64 };
+        if let Some(entry) = &mut self.entry
+            && entry.absorbs(next)
         {
-            return Ok(beat.ms);
+            return Ok(entry.ms);
         }
-        if let Some(finished) = self.beat.replace(next) {
+        if let Some(finished) = self.entry.replace(next) {
             self.timing.write(finished.to_string().as_bytes())?;
         }
         Ok(ms)
@@ -157,20 +160,20 @@ impl Writer {
     /// `on_sealed` runs while the call still counts as running.
     pub(crate) fn finish<T>(mut self, mut trailer: Trailer, on_sealed: impl FnOnce(&str) -> T) -> io::Result<T> {
         for (track, digest) in self.tracks.iter_mut().zip(&mut trailer.digests) {
-            track.tank.write(track.encoder.finish().as_bytes())?;
+            track.target.write(track.encoder.finish().as_bytes())?;
             *digest = Some(track.hasher.finish()?.finish());
         }
         // Before anything is appended: until the sizes are set, all after the header is stdout.
-        let slot = self.rewrite_slot(Some([0, 1].map(|index| self.tracks[index].tank.stored)))?;
-        let [stdout, stderr, stdin] = self.tracks.each_ref().map(|track| &track.tank);
+        let slot = self.rewrite_slot(Some([0, 1].map(|index| self.tracks[index].target.stored)))?;
+        let [stdout, stderr, stdin] = self.tracks.each_ref().map(|track| &track.target);
         let mut frame =
             Frame { log: &self.log, keep_cached: self.keep_cached, seal: Hasher::default(), waiting: String::new() };
         for text in [&self.before_slot, &slot, &self.after_slot] {
             frame.seal.update(text.as_bytes());
         }
 
-        let last_beat = self.beat.map(|beat| beat.to_string()).unwrap_or_default();
-        let timing_size = self.timing.stored + last_beat.len() as u64;
+        let last_entry = self.entry.map(|entry| entry.to_string()).unwrap_or_default();
+        let timing_size = self.timing.stored + last_entry.len() as u64;
         let mut lines = trailer.render();
         lines.text("stdin_size", stdin.stored);
         lines.text("timing_size", timing_size);
@@ -185,11 +188,11 @@ impl Writer {
         if timing_size > 0 {
             frame.add(&[TIMING]);
             frame.add_sealed(&self.timing)?;
-            frame.add(&[&last_beat, "\n"]);
+            frame.add(&[&last_entry, "\n"]);
         }
         let seal = frame.close()?;
 
-        for spool in [stderr, stdin, &self.timing].into_iter().filter(|tank| tank.file.is_some()) {
+        for spool in [stderr, stdin, &self.timing].into_iter().filter(|target| target.file.is_some()) {
             // One that stays does no harm: a finished log never looks at its spools.
             let _ = fs::remove_file(&spool.path);
         }
@@ -220,8 +223,8 @@ impl Frame<'_> {
         append(self.log, std::mem::take(&mut self.waiting).as_bytes())
     }
 
-    fn copy(&mut self, tank: &Tank) -> io::Result<()> {
-        if let Some(mut contents) = tank.contents()? {
+    fn copy(&mut self, target: &SectionFile) -> io::Result<()> {
+        if let Some(mut contents) = target.contents()? {
             self.flush()?;
             while io::copy(&mut (&mut contents).take(WRITEBACK), &mut self.log)? == WRITEBACK {
                 sys::start_writeback(self.log, self.keep_cached);
@@ -230,17 +233,17 @@ impl Frame<'_> {
         Ok(())
     }
 
-    fn add_section(&mut self, tank: &Tank) -> io::Result<()> {
-        self.copy(tank)?;
-        self.add(&[tank.gap()]);
+    fn add_section(&mut self, target: &SectionFile) -> io::Result<()> {
+        self.copy(target)?;
+        self.add(&[target.gap()]);
         Ok(())
     }
 
-    fn add_sealed(&mut self, tank: &Tank) -> io::Result<()> {
-        if let Some(mut contents) = tank.contents()? {
+    fn add_sealed(&mut self, target: &SectionFile) -> io::Result<()> {
+        if let Some(mut contents) = target.contents()? {
             io::copy(&mut contents, &mut self.seal)?;
         }
-        self.copy(tank)
+        self.copy(target)
     }
 
     fn close(mut self) -> io::Result<String> {
@@ -294,7 +297,7 @@ mod tests {
             prop_assert_eq!(&log.header.argv, &argv);
             for stream in Stream::ALL {
                 prop_assert_eq!(log.stream(stream).to_vec().unwrap(), sent(&chunks, stream));
-                let timed: u64 = log.beats().filter(|beat| beat.stream == stream).map(|beat| beat.bytes).sum();
+                let timed: u64 = log.timing_entries().filter(|entry| entry.stream == stream).map(|entry| entry.bytes).sum();
                 prop_assert_eq!(timed, sent(&chunks, stream).len() as u64);
             }
         }

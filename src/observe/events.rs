@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::rules::{write_json, write_member};
 use crate::base::clock::Moment;
-use crate::spec::recipe::Kind;
+use crate::spec::recipe::RuleKind;
 
 /// One thing that happened in a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -108,17 +108,17 @@ pub enum EventKind {
     Exit,
 }
 
-impl From<Kind> for EventKind {
-    fn from(kind: Kind) -> Self {
+impl From<RuleKind> for EventKind {
+    fn from(kind: RuleKind) -> Self {
         match kind {
-            Kind::System => Self::System,
-            Kind::Text => Self::Text,
-            Kind::Reasoning => Self::Reasoning,
-            Kind::ToolCall => Self::ToolCall,
-            Kind::ToolResult => Self::ToolResult,
-            Kind::Result => Self::Result,
-            Kind::Error => Self::Error,
-            Kind::Note => Self::Note,
+            RuleKind::System => Self::System,
+            RuleKind::Text => Self::Text,
+            RuleKind::Reasoning => Self::Reasoning,
+            RuleKind::ToolCall => Self::ToolCall,
+            RuleKind::ToolResult => Self::ToolResult,
+            RuleKind::Result => Self::Result,
+            RuleKind::Error => Self::Error,
+            RuleKind::Note => Self::Note,
         }
     }
 }

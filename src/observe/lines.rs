@@ -38,7 +38,7 @@ impl Placement {
 /// The line being gathered. Past the limit it keeps its shape and drops its long strings, so
 /// that a 200 MB tool result is still a `tool_result` with its id.
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct LineBuffer {
     pub(super) text: Vec<u8>,
     pub(super) placement: Placement,
     /// Where the open string's text starts, and how long it has been so far.
@@ -48,7 +48,7 @@ pub(super) struct Line {
     abandoned: bool,
 }
 
-impl Line {
+impl LineBuffer {
     pub(super) fn push(&mut self, piece: &[u8]) {
         self.placement.span.end += piece.len() as u64;
         if !self.placement.oversize {

@@ -5,8 +5,8 @@ mod findings;
 mod json;
 mod lines;
 mod observer;
+mod rule_index;
 mod rules;
-mod sieve;
 mod verdict;
 
 pub(crate) use events::{Emit, EventWriter, NoEvents};

@@ -7,11 +7,11 @@ use super::INLINE_LIMIT;
 use super::events::{Emit, EventKind};
 use super::findings::{Answer, Findings, Open};
 use super::json::Tape;
-use super::lines::Line;
+use super::lines::LineBuffer;
+use super::rule_index::RuleIndex;
 use super::rules::{Found, Scope, write_member, write_raw};
-use super::sieve::Sieve;
 use crate::model::outcome::{Format, Usage};
-use crate::spec::recipe::{BadVerdict, Kind, Recipe, Rule};
+use crate::spec::recipe::{BadVerdict, Recipe, Rule, RuleKind};
 
 /// How much of plain text the recipe's patterns see.
 const TEXT_WINDOW: usize = 4 << 10;
@@ -22,9 +22,9 @@ const RAW_BUDGET: usize = 2 * INLINE_LIMIT;
 
 pub(crate) struct Observer<'r> {
     format: Format,
-    line: Line,
+    line: LineBuffer,
     tape: Tape,
-    sieve: Sieve<'r>,
+    index: RuleIndex<'r>,
     /// The start of stdout and the end of stderr, for the text rules.
     head: Vec<u8>,
     stderr: Vec<u8>,
@@ -64,12 +64,12 @@ impl<'r> Observer<'r> {
             raw_budget: 0,
             payload: Vec::new(),
         };
-        let sieve = Sieve::new(&recipe.rule);
+        let index = RuleIndex::new(&recipe.rule);
         Self {
             format,
-            line: Line::default(),
+            line: LineBuffer::default(),
             tape: Tape::default(),
-            sieve,
+            index,
             head: Vec::new(),
             stderr: Vec::new(),
             reading,
@@ -115,7 +115,7 @@ impl<'r> Observer<'r> {
     }
 
     fn end_line(&mut self, out: &mut dyn Emit) {
-        let Line { text, placement, .. } = &mut self.line;
+        let LineBuffer { text, placement, .. } = &mut self.line;
         let next = placement.span.end + 1;
         if text.pop_if(|last| *last == b'\r').is_some() {
             placement.span.end -= 1;
@@ -132,7 +132,7 @@ impl<'r> Observer<'r> {
                 Some(list) if list.items().next().is_some_and(|first| first.raw()[0] == b'{') => {
                     for line in list.items() {
                         self.reading.json(
-                            &self.sieve,
+                            &self.index,
                             Scope { line, item: None, placement },
                             placement.locate(line.range()),
                             out,
@@ -140,7 +140,7 @@ impl<'r> Observer<'r> {
                     }
                 }
                 Some(line) => {
-                    self.reading.json(&self.sieve, Scope { line, item: None, placement }, placement.span.clone(), out)
+                    self.reading.json(&self.index, Scope { line, item: None, placement }, placement.span.clone(), out)
                 }
                 None => {
                     // A broken object always gets its own note; `[info] ...` is plain text.
@@ -171,7 +171,7 @@ impl<'r> Observer<'r> {
             blank = start.trim_ascii().is_empty() && found.stdout_len == self.head.len() as u64;
         }
         let expects_answer = match self.format {
-            Format::Jsonl => names_answer || recipe.rule.iter().any(|rule| rule.kind == Some(Kind::Text)),
+            Format::Jsonl => names_answer || recipe.rule.iter().any(|rule| rule.kind == Some(RuleKind::Text)),
             Format::Text => prompted,
         };
         let empty = match &found.answer {
@@ -192,7 +192,7 @@ impl<'r> Observer<'r> {
 }
 
 impl Reading<'_> {
-    fn unknown(&mut self, line: &Line, alone: bool, out: &mut dyn Emit) {
+    fn unknown(&mut self, line: &LineBuffer, alone: bool, out: &mut dyn Emit) {
         if alone {
             self.end_plain_run(out);
         }
@@ -220,13 +220,13 @@ impl Reading<'_> {
         self.plain_run = 0;
     }
 
-    fn json(&mut self, sieve: &Sieve<'_>, scope: Scope<'_>, span: Range<u64>, out: &mut dyn Emit) {
+    fn json(&mut self, index: &RuleIndex<'_>, scope: Scope<'_>, span: Range<u64>, out: &mut dyn Emit) {
         self.end_plain_run(out);
         self.last_line_closed = false;
         let recipe = self.recipe;
         let parent = recipe.parent.as_ref().and_then(|pointer| scope.words(pointer));
         let (mut known, mut emitted) = (false, false);
-        for rules in sieve.groups_for(scope) {
+        for rules in index.groups_for(scope) {
             let items =
                 rules[0].each.as_ref().and_then(|each| scope.find(each)).into_iter().flat_map(|list| list.items());
             for item in items.map(Some).chain(rules[0].each.is_none().then_some(None)) {
@@ -238,7 +238,7 @@ impl Reading<'_> {
                     }
                     if let Some(kind) = rule.kind.filter(|_| self.follow_work(rule, scope)) {
                         self.emit(kind.into(), Some(rule), scope, parent.as_deref(), &span, out);
-                        self.found.notes += u64::from(kind == Kind::Note);
+                        self.found.notes += u64::from(kind == RuleKind::Note);
                         emitted = true;
                     } else if rule.kind.is_none() {
                         self.follow_work(rule, scope);
@@ -264,11 +264,11 @@ impl Reading<'_> {
         }
         let words = |name| scope.named(rule, name).map(|found| found.words());
         match rule.kind {
-            Some(Kind::ToolCall) => {
+            Some(RuleKind::ToolCall) => {
                 self.found.tool = words("name").map(Into::into);
                 return words("id").is_none_or(|id| self.tools.begin(&id));
             }
-            Some(Kind::ToolResult) => {
+            Some(RuleKind::ToolResult) => {
                 self.found.tool = None;
                 words("id").iter().for_each(|id| self.tools.end(id));
             }
@@ -300,7 +300,7 @@ impl Reading<'_> {
         }
         let said = match &rule.answer {
             Some(pointer) => scope.find(pointer).map(Found::Json),
-            None if rule.kind == Some(Kind::Text) && !self.names_answer => scope.named(rule, "text"),
+            None if rule.kind == Some(RuleKind::Text) && !self.names_answer => scope.named(rule, "text"),
             None => None,
         };
         if let Some(Found::Json(said)) = said.filter(Found::is_string) {
@@ -313,7 +313,7 @@ impl Reading<'_> {
         self.last_line_closed |= rule.closes;
         found.unclosed &= !rule.closes;
         rule.verdict.into_iter().for_each(|verdict| found.condemn(verdict));
-        let message = || scope.named(rule, "message").filter(|_| rule.kind == Some(Kind::Error));
+        let message = || scope.named(rule, "message").filter(|_| rule.kind == Some(RuleKind::Error));
         if let Some(reason) = rule.reason.as_ref().and_then(|field| scope.field(field)).or_else(message) {
             let remarks = if rule.verdict.is_some() { &mut found.reasons } else { &mut found.hints };
             remarks.add(&reason.words());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::json::Json;
 use super::lines::Placement;
-use crate::spec::recipe::{Conditions, Field, Kind, Pointer, Rule, Test};
+use crate::spec::recipe::{Conditions, Field, Pointer, Rule, RuleKind, Test};
 
 /// What a rule's pointers point into.
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ impl<'a> Scope<'a> {
         let has_text = || self.named(rule, "text").is_some_and(|text| text.is_string());
         self.holds(&rule.when)
             && (rule.unless.is_empty() || !self.holds(&rule.unless))
-            && (!matches!(rule.kind, Some(Kind::Text | Kind::Reasoning)) || has_text())
+            && (!matches!(rule.kind, Some(RuleKind::Text | RuleKind::Reasoning)) || has_text())
     }
 
     /// Appends the rule's fields as `"name":value,`.
@@ -99,8 +99,8 @@ impl<'a> Scope<'a> {
             }
         }
         let always: &[(&str, &str)] = match rule.kind {
-            Some(Kind::ToolCall) => &[("id", "null"), ("name", "null"), ("input", "null")],
-            Some(Kind::ToolResult) => &[("id", "null"), ("content", "null"), ("is_error", "false")],
+            Some(RuleKind::ToolCall) => &[("id", "null"), ("name", "null"), ("input", "null")],
+            Some(RuleKind::ToolResult) => &[("id", "null"), ("content", "null"), ("is_error", "false")],
             _ => &[],
         };
         for (name, default) in always.iter().filter(|(name, _)| self.named(rule, name).is_none()) {

@@ -10,7 +10,7 @@ use crate::base::files::real_path;
 use crate::exec::Limits;
 use crate::model::error::{Error, Result};
 use crate::model::outcome::Format;
-use crate::registry::{Entry, Registry};
+use crate::registry::{MergedSpec, Registry};
 use crate::spec::cli::{Spec, StdinMode};
 use crate::spec::values::EnvName;
 
@@ -23,7 +23,7 @@ pub(crate) enum Target<'a> {
     /// Any program. A spec of its name lends only its recipe and `capture_via`.
     Command(&'a OsString, &'a Registry),
     /// A registered CLI, or why this name is none.
-    Cli(&'a str, Result<&'a Entry, &'a Error>),
+    Cli(&'a str, Result<&'a MergedSpec, &'a Error>),
 }
 
 pub(crate) struct Request<'a> {

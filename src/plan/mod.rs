@@ -18,7 +18,7 @@ pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Request, Target};
 pub(crate) use environment::inherited;
 pub(crate) use git::head as git_head;
 pub use options::Options;
-pub(crate) use program::{Form, Program, element_of};
+pub(crate) use program::{Program, ProgramForm, element_of};
 
 use crate::exec::Limits;
 use crate::log::{ChainMark, Input};

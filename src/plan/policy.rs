@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use super::format::{cluster, is_flag, short_letter, subcommand_candidates};
 use crate::base::text::printable;
-use crate::registry::Entry;
+use crate::registry::MergedSpec;
 use crate::spec::cli::Policy;
 
 pub(crate) struct Call<'a> {
@@ -19,7 +19,7 @@ pub(crate) struct Call<'a> {
 }
 
 /// Names the first rule that is broken, and its file.
-pub(crate) fn check(entry: &Entry, call: &Call<'_>) -> Result<(), String> {
+pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), String> {
     let text = |args: &[OsString]| args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect::<Vec<_>>();
     for (policy, file) in &entry.policies {
         let args = text(call.args);

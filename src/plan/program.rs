@@ -17,7 +17,7 @@ const EMFILE: i32 = 24;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Form {
+pub(crate) enum ProgramForm {
     Native,
     NpmShim,
     Script,
@@ -124,16 +124,16 @@ impl Program {
         }
     }
 
-    pub(crate) fn form(&self) -> Form {
+    pub(crate) fn form(&self) -> ProgramForm {
         let in_npm_package = self.target().is_some_and(|target| target.iter().any(|part| part == "node_modules"));
         let mut start = [0; 2];
         let _ = File::open(&self.found).and_then(|mut file| file.read_exact(&mut start));
         if self.found != self.executable || in_npm_package {
-            Form::NpmShim
+            ProgramForm::NpmShim
         } else if start == *b"#!" || is_batch(&self.found) {
-            Form::Script
+            ProgramForm::Script
         } else {
-            Form::Native
+            ProgramForm::Native
         }
     }
 }

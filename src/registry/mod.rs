@@ -1,7 +1,7 @@
 //! The whitelist: which CLIs there are, and what each layer of specs says about them.
 
 mod builder;
-mod entry;
+mod merged;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use builder::CliSpec;
-pub(crate) use entry::{Entry, Layer};
+pub(crate) use merged::{Layer, MergedSpec};
 
 use crate::base::text::{printable, suggestion};
 use crate::model::error::{Error, Result};
@@ -81,7 +81,7 @@ impl Registry {
     }
 
     /// The merged spec, or `None` if no layer has the name.
-    pub(crate) fn find(&self, name: &str) -> Result<Option<Entry>> {
+    pub(crate) fn find(&self, name: &str) -> Result<Option<MergedSpec>> {
         let layers = self.layers(name)?;
         if layers.is_empty() {
             return Ok(None);
@@ -90,7 +90,7 @@ impl Registry {
     }
 
     /// Like [`Self::find`], with advice for a name that is not registered.
-    pub(crate) fn get(&self, name: &str) -> Result<Entry> {
+    pub(crate) fn get(&self, name: &str) -> Result<MergedSpec> {
         self.find(name)?.ok_or_else(|| {
             let names = self.names();
             let near = suggestion(name, names.iter().map(String::as_str));
@@ -105,7 +105,7 @@ impl Registry {
     }
 
     /// A spec file from anywhere, over the layers that are registered under its name.
-    pub(crate) fn with_file(&self, path: &Path) -> Result<Entry> {
+    pub(crate) fn with_file(&self, path: &Path) -> Result<MergedSpec> {
         let name = path.file_stem().map(OsStr::to_string_lossy).unwrap_or_default();
         let mut layers: Vec<Layer> = built_in(&name).into_iter().collect();
         layers.push(Layer::read(path)?);
@@ -143,8 +143,8 @@ impl Registry {
         Ok(layers)
     }
 
-    fn merge(&self, name: &str, layers: Vec<Layer>) -> Result<Entry> {
-        Entry::merge(name, layers, |base| match built_in(base) {
+    fn merge(&self, name: &str, layers: Vec<Layer>) -> Result<MergedSpec> {
+        MergedSpec::merge(name, layers, |base| match built_in(base) {
             // So that a mistake in the user's copy of one spec disables that CLI alone.
             Some(layer) => Ok(vec![layer]),
             None => self.layers(base),

@@ -68,7 +68,7 @@ pub(crate) struct Rule {
     /// Tries the rule on each item of this array. `@/...` points into the item.
     pub(crate) each: Option<Pointer>,
     /// The event to give. A line whose rules give none is a `system` event.
-    pub(crate) kind: Option<Kind>,
+    pub(crate) kind: Option<RuleKind>,
     /// The event's payload. `session_id` and `model` also go into the result.
     pub(crate) fields: BTreeMap<String, Field>,
     /// Where the answer is. With no such rule, it is the last `text` event.
@@ -153,7 +153,8 @@ impl From<Pointer> for String {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+#[schemars(rename = "Kind")]
+pub(crate) enum RuleKind {
     System,
     Text,
     Reasoning,
@@ -200,7 +201,7 @@ impl Rule {
         let field_in_item = |field: &Field| matches!(field, Field::First(first) if first.iter().any(in_item));
         let uses_item =
             self.when.keys().chain(self.unless.keys()).any(in_item) || self.fields.values().any(field_in_item);
-        let needs_text = matches!(self.kind, Some(Kind::Text | Kind::Reasoning));
+        let needs_text = matches!(self.kind, Some(RuleKind::Text | RuleKind::Reasoning));
         if uses_item && self.each.is_none() {
             Some(("when", "`@/...` points into the item of `each`, and this rule has no `each`"))
         } else if ["raw", "span", "parent"].iter().any(|key| self.fields.contains_key(*key)) {

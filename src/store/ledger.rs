@@ -15,22 +15,22 @@ pub(crate) const GENESIS: &str = "0000000000000000000000000000000000000000000000
 const TAIL: u64 = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum LedgerKind {
     Sealed,
     Pruned,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry<'a> {
-    pub(crate) kind: Kind,
+pub(crate) struct LedgerLine<'a> {
+    pub(crate) kind: LedgerKind,
     /// `-` for a pruned log that had none.
     pub(crate) seal: &'a str,
     pub(crate) id: &'a str,
 }
 
-impl Entry<'_> {
+impl LedgerLine<'_> {
     fn text(&self) -> String {
-        format!("{} {} {}", if self.kind == Kind::Sealed { "sealed" } else { "pruned" }, self.seal, self.id)
+        format!("{} {} {}", if self.kind == LedgerKind::Sealed { "sealed" } else { "pruned" }, self.seal, self.id)
     }
 
     pub(crate) fn hash_after(&self, previous: &str) -> String {
@@ -38,7 +38,7 @@ impl Entry<'_> {
     }
 }
 
-pub(crate) fn append(dir: &Path, entries: &[Entry<'_>]) -> io::Result<()> {
+pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
     let mut file = files::private().read(true).create(true).truncate(false).open(dir.join(FILE))?;
     file.lock()?;
     let length = file.metadata()?.len();
@@ -60,11 +60,11 @@ pub(crate) fn append(dir: &Path, entries: &[Entry<'_>]) -> io::Result<()> {
     file.seek(SeekFrom::Start(start + whole as u64))?;
     file.write_all(lines.as_bytes())?;
     // A lost `sealed` line leaves a log unseen, but a lost `pruned` line would look like tampering.
-    if entries.iter().any(|entry| entry.kind == Kind::Pruned) { file.sync_data() } else { Ok(()) }
+    if entries.iter().any(|entry| entry.kind == LedgerKind::Pruned) { file.sync_data() } else { Ok(()) }
 }
 
 /// Visits each whole line as its hash and entry, or as `None` if it is neither.
-pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<(&str, Entry<'_>)>)) -> io::Result<()> {
+pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<(&str, LedgerLine<'_>)>)) -> io::Result<()> {
     let file = match File::open(dir.join(FILE)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         opened => opened?,
@@ -80,13 +80,13 @@ pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<(&str, Entry<'_>)>))
     Ok(())
 }
 
-fn parse(line: &str) -> Option<(&str, Entry<'_>)> {
+fn parse(line: &str) -> Option<(&str, LedgerLine<'_>)> {
     let mut words = line.lines().next()?.splitn(4, ' ');
     let (hash, kind, seal, id) = (words.next()?, words.next()?, words.next()?, words.next()?);
     let kind = match kind {
-        "sealed" => Kind::Sealed,
-        "pruned" => Kind::Pruned,
+        "sealed" => LedgerKind::Sealed,
+        "pruned" => LedgerKind::Pruned,
         _ => return None,
     };
-    Some((hash, Entry { kind, seal, id }))
+    Some((hash, LedgerLine { kind, seal, id }))
 }

@@ -20,7 +20,7 @@ use windows_sys::Win32::System::Threading::{
 use windows_sys::core::BOOL;
 
 pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
-pub(crate) use tree::{Tether, Tree};
+pub(crate) use tree::{OwnJob, Tree};
 
 use super::signal;
 

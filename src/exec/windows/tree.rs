@@ -125,15 +125,15 @@ impl Tree {
 
 /// While this lives, all that this process starts ends if it is killed. Without it, a child that
 /// is not yet in its own job would stay suspended for ever.
-pub(crate) struct Tether(Option<Tree>);
+pub(crate) struct OwnJob(Option<Tree>);
 
-impl Tether {
+impl OwnJob {
     pub(crate) fn new() -> Self {
         Self(Tree::around(std::process::id()).ok())
     }
 }
 
-impl Drop for Tether {
+impl Drop for OwnJob {
     fn drop(&mut self) {
         self.0.iter().for_each(Tree::release);
     }

@@ -73,7 +73,7 @@ impl Layer {
 
 /// Everything that is known about one CLI.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct MergedSpec {
     pub(crate) name: String,
     pub(crate) spec: Spec,
     pub(crate) layers: Vec<Layer>,
@@ -84,7 +84,7 @@ pub(crate) struct Entry {
     pub(crate) cwd: Option<PathBuf>,
 }
 
-impl Entry {
+impl MergedSpec {
     /// `layers_of` finds the spec that a recipe extends.
     pub(super) fn merge(
         name: &str,

@@ -3,7 +3,7 @@
 use super::rules::{Scope, passes};
 use crate::spec::recipe::{Pointer, Rule, Test};
 
-pub(super) struct Sieve<'r> {
+pub(super) struct RuleIndex<'r> {
     /// The pointer that most rules test, such as `/type`.
     tag: Option<&'r Pointer>,
     /// Each group, with what each of its rules asks of the tag. Neighbouring rules over one array
@@ -11,7 +11,7 @@ pub(super) struct Sieve<'r> {
     groups: Vec<(&'r [Rule], Vec<Option<&'r Test>>)>,
 }
 
-impl<'r> Sieve<'r> {
+impl<'r> RuleIndex<'r> {
     pub(super) fn new(rules: &'r [Rule]) -> Self {
         let mut tested: Vec<&Pointer> =
             rules.iter().flat_map(|rule| rule.when.keys()).filter(|key| !key.in_item).collect();

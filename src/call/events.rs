@@ -8,11 +8,11 @@ use super::Conclusion;
 use crate::log::Header;
 use crate::observe::{Emit, EventKind, EventWriter, Findings};
 
-pub(crate) struct Narrator<W> {
+pub(crate) struct CallEvents<W> {
     pub(crate) events: EventWriter<W>,
 }
 
-impl<W: Write> Narrator<W> {
+impl<W: Write> CallEvents<W> {
     pub(crate) fn open(out: W, id: &str, header: &Header) -> Self {
         let mut events = EventWriter::new(out, id, header.task.as_deref(), &header.element, header.started);
         let mut question = json!({ "argv": header.asked_text() });

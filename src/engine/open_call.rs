@@ -5,12 +5,12 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use super::Audience;
+use super::CallWatcher;
 use crate::base::digest::Digest;
 use crate::base::files;
 use crate::base::offload::Offload;
-use crate::call::{Conclusion, Narrator};
-use crate::exec::{Witness, signal};
+use crate::call::{CallEvents, Conclusion};
+use crate::exec::{ChildListener, signal};
 use crate::log::{Header, Sibling, Trailer, Writer};
 use crate::model::outcome::Usage;
 use crate::model::stream::Stream;
@@ -18,10 +18,10 @@ use crate::observe::{Answer, Emit, Findings, NoEvents, Observer};
 use crate::plan::Plan;
 use crate::store::{Query, Store, ledger};
 
-type Sidecar = Narrator<Offload<File>>;
+type Sidecar = CallEvents<Offload<File>>;
 
-pub(super) struct Scribe<'a> {
-    pub(super) audience: &'a mut dyn Audience,
+pub(super) struct OpenCall<'a> {
+    pub(super) watcher: &'a mut dyn CallWatcher,
     writer: Writer,
     path: &'a Path,
     header: &'a Header,
@@ -35,17 +35,17 @@ fn events<'a>(sidecar: &'a mut Option<Sidecar>, none: &'a mut NoEvents) -> &'a m
     sidecar.as_mut().map_or(none, |sidecar| &mut sidecar.events)
 }
 
-impl<'a> Scribe<'a> {
+impl<'a> OpenCall<'a> {
     pub(super) fn new(
         mut writer: Writer,
         path: &'a Path,
         header: &'a Header,
         plan: &'a Plan,
-        audience: &'a mut dyn Audience,
+        watcher: &'a mut dyn CallWatcher,
     ) -> Self {
         writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
-        Self { audience, writer, path, header, plan, observer, sidecar: None, warnings: plan.warnings.clone() }
+        Self { watcher, writer, path, header, plan, observer, sidecar: None, warnings: plan.warnings.clone() }
     }
 
     /// Events can be derived again, so losing them does not end the call.
@@ -90,7 +90,7 @@ impl<'a> Scribe<'a> {
         trailer.warnings.append(&mut self.warnings);
         let id = &self.header.id;
         let entered = self.writer.finish(trailer, |seal| {
-            ledger::append(&store.dir, &[ledger::Entry { kind: ledger::Kind::Sealed, seal, id }])
+            ledger::append(&store.dir, &[ledger::LedgerLine { kind: ledger::LedgerKind::Sealed, seal, id }])
         })?;
         Ok((
             found,
@@ -113,16 +113,16 @@ impl<'a> Scribe<'a> {
     }
 }
 
-impl Witness for Scribe<'_> {
+impl ChildListener for OpenCall<'_> {
     fn started(&mut self, pid: u32) -> io::Result<()> {
         self.writer.set_pid(pid)?;
         if self.observer.is_some() {
             let created = files::create_private(&Sibling::Events.of(self.path));
             let opened = created
-                .map(|file| self.sidecar = Some(Narrator::open(Offload::new(file), &self.header.id, self.header)));
+                .map(|file| self.sidecar = Some(CallEvents::open(Offload::new(file), &self.header.id, self.header)));
             self.check_sidecar(opened);
         }
-        self.audience.started(self.path);
+        self.watcher.started(self.path);
         Ok(())
     }
 
@@ -134,7 +134,7 @@ impl Witness for Scribe<'_> {
                 let out = events(&mut self.sidecar, &mut none);
                 out.set_time(ms);
                 observer.feed(chunk, out);
-                self.audience.progress(observer.so_far());
+                self.watcher.progress(observer.so_far());
                 self.check_sidecar(Ok(()));
             }
             (Some(observer), Stream::Stderr) => observer.feed_stderr(chunk),
