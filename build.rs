@@ -1,4 +1,4 @@
-//! Embeds `registry.d/` and `agents/`, so that no source file has to name a CLI, and tunes the link.
+//! Embeds `registry.d/` and `agents/`, so that no source file has to name a CLI.
 
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
@@ -7,13 +7,6 @@ use std::{env, fs};
 fn main() {
     embed("registry.d", "toml", "specs.rs");
     embed("agents", "md", "operators.rs");
-
-    // Relocating a position-independent binary takes a twelfth of a call. The price is that the
-    // binary's own code has a fixed address; libraries, heap and stack are still randomised.
-    let static_link = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
-    if env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) && !static_link {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
 }
 
 /// Writes a sorted slice of `(stem, contents)` for the files of one folder.
