@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::call::{GatewayResult, Recording};
 use crate::engine::{Engine, Nobody};
 use crate::gateway::Gateway;
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::observe::Event;
 use crate::plan::{Options, Plan};
 use crate::store::{Filter, Query, task};

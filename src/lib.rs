@@ -51,6 +51,7 @@ mod chain;
 mod export;
 
 /// The binary's entry point. It is no part of the library's interface.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
@@ -59,9 +60,7 @@ pub use call::{GatewayResult, Recording};
 pub use chain::{Chain, ChainResult, StepResult, StepStatus};
 pub use exec::Cancel;
 pub use gateway::Gateway;
-pub use model::error::{Error, Result};
-pub use model::outcome::{State, Usage, Verdict};
-pub use model::stream::Stream;
+pub use model::{Error, Result, State, Stream, Usage, Verdict};
 pub use observe::{Event, EventKind};
 pub use plan::Options;
 pub use registry::{CliSpec, Registry};

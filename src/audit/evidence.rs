@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::log::Log;
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::store::{Store, ledger};
 
 pub(crate) struct Evidence<'a> {

@@ -6,8 +6,7 @@ use std::fs;
 use serde::Serialize;
 
 use crate::log::Log;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::State;
+use crate::model::{Context, Result, State};
 use crate::store::Store;
 use crate::store::ledger::{self, LedgerKind};
 

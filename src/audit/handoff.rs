@@ -7,8 +7,7 @@ use crate::base::digest::{Digest, Hasher};
 use crate::base::files::{FnWriter, copy_all, skip};
 use crate::call::Recording;
 use crate::log::{Input, Part};
-use crate::model::outcome::State;
-use crate::model::stream::Stream;
+use crate::model::{State, Stream};
 
 pub(super) fn check(evidence: &mut Evidence<'_>, call: &Recording) -> io::Result<Vec<Check>> {
     let store = evidence.store;

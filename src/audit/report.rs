@@ -10,8 +10,7 @@ use super::{Check, Evidence, quotation};
 use crate::base::files::expand_home;
 use crate::base::text::excerpt;
 use crate::call::Recording;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::Verdict;
+use crate::model::{Context, Result, Verdict};
 use crate::store::Store;
 
 pub(crate) const MAX_REPORT: u64 = 4 << 20;

@@ -6,7 +6,7 @@ use super::{Check, Evidence, handoff};
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
 use crate::call::{GatewayResult, Recording};
-use crate::model::error::{Context, Result};
+use crate::model::{Context, Result};
 
 /// Fewer digits would be easy to hit by trying.
 pub(crate) const SHORTEST_SEAL: usize = 8;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use data_encoding::HEXLOWER;
 use sha2::{Digest as _, Sha256};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -43,8 +44,7 @@ impl Hasher {
     }
 
     pub(crate) fn finish(self) -> Digest {
-        let digits = self.state.finalize().into_iter().flat_map(hex_digits);
-        Digest { bytes: self.bytes, sha256: digits.map(char::from).collect() }
+        Digest { bytes: self.bytes, sha256: HEXLOWER.encode(&self.state.finalize()) }
     }
 }
 
@@ -59,13 +59,7 @@ impl Write for Hasher {
     }
 }
 
-pub(crate) fn hex_digits(byte: u8) -> [u8; 2] {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]
-}
-
-/// Eight hex digits from the system's random source, which seeds `RandomState`.
+/// Eight random hex digits.
 pub(crate) fn random_tag() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32)
+    format!("{:08x}", getrandom::u32().expect("the system has a random source"))
 }

@@ -8,8 +8,7 @@ use crate::base::digest::{Digest, Hasher};
 use crate::base::files::{FnWriter, copy_all, skip};
 use crate::base::units::show_size;
 use crate::log::{Part, Section};
-use crate::model::outcome::Format;
-use crate::model::stream::Stream;
+use crate::model::{Format, Stream};
 use crate::observe::{Answer, Emit, Unescaper};
 
 /// The largest output that a template or a schema takes.

@@ -17,9 +17,7 @@ use result::STDERR_HINT;
 
 use crate::base::files::{FnWriter, copy_all};
 use crate::log::Log;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::{Format, State};
-use crate::model::stream::Stream;
+use crate::model::{Context, Format, Result, State, Stream};
 use crate::observe::{Emit, Event, Findings, NoEvents, Observer};
 use crate::plan::{element_of, format};
 use crate::registry::Registry;

@@ -10,9 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::Recording;
 use crate::base::text::shell_quote;
 use crate::log::Trailer;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::{State, Usage, Verdict};
-use crate::model::stream::Stream;
+use crate::model::{Context, Result, State, Stream, Usage, Verdict};
 use crate::observe::{Findings, judge};
 use crate::plan::DEFAULT_TAIL;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::outcome::{Format, State};
+use crate::model::{Format, State};
 use crate::observe::{Emit, EventKind, Observer, judge};
 use crate::spec::recipe::{Recipe, Sample};
 

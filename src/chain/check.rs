@@ -9,7 +9,7 @@ use super::graph::{Node, Unit};
 use super::template::{Template, Templates};
 use crate::base::text::{excerpt, shell_quote};
 use crate::gateway::Gateway;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::plan::{Options, Piece, Plan, Request, Target, policy};
 use crate::registry::MergedSpec;
 

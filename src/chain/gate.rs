@@ -11,8 +11,7 @@ use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
 use crate::call::{GatewayResult, Recording};
 use crate::exec::signal;
-use crate::model::error::{Error, Result};
-use crate::model::outcome::{State, Verdict};
+use crate::model::{Error, Result, State, Verdict};
 use crate::spec::chain::MAX_FILE;
 use crate::spec::source::read_file;
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Chain;
 use super::template::{Template, Templates, Use, unknown_step};
 use crate::log::Part;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::spec::chain::{MAX_STEPS, Step};
 
 const STDIN: &str = "stdin";

@@ -21,7 +21,7 @@ pub(crate) use schedule::Watcher;
 use crate::base::files::real_path;
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
-use crate::model::error::{Context, Result};
+use crate::model::{Context, Result};
 use crate::spec::chain::{ChainFile, MAX_FILE};
 use crate::spec::source::Source;
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::call::GatewayResult;
-use crate::model::outcome::Usage;
+use crate::model::Usage;
 
 /// What happened in one run of a chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

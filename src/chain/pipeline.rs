@@ -8,7 +8,7 @@ use crate::call::Recording;
 use crate::engine::live;
 use crate::exec::Cancel;
 use crate::exec::recorders::Pipeline;
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::plan::Plan;
 use crate::store::Store;
 

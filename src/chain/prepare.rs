@@ -13,7 +13,7 @@ use crate::base::clock::Moment;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::files::{self, FnWriter, Scratch};
 use crate::log::{ChainMark, Input, Part, Sibling, new_id};
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::observe::INLINE_LIMIT;
 use crate::plan::{Piece, Plan, Stdin};
 use crate::spec::cli::Via;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::log::ChainMark;
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::store::{Query, Store, chain_key};
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use super::output::print_text;
 use super::table::Table;
 use crate::base::files;
 use crate::base::text::printable;
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 
 const OPERATORS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/operators.rs"));
 

@@ -8,7 +8,7 @@ use super::call::CallArgs;
 use super::output::notice;
 use crate::exec::sys;
 use crate::gateway::Gateway;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::plan::{Options, Piece};
 use crate::spec::cli::{StdinMode, Via};
 use crate::spec::source::{read_file, read_text};

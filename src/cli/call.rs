@@ -17,9 +17,7 @@ use crate::call::{GatewayResult, Recording};
 use crate::engine::{CallWatcher, Engine, Finished, live};
 use crate::exec::{Cancel, Output, Sink, sys};
 use crate::gateway::Gateway;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::State;
-use crate::model::stream::Stream;
+use crate::model::{Context, Result, State, Stream};
 use crate::observe::Findings;
 use crate::plan::{Options, Plan, Stdin};
 use crate::spec::cli::{CaptureVia, StdinMode};
@@ -189,7 +187,7 @@ fn summary_stderr(result: &GatewayResult) -> String {
 fn left_a_line_open(call: &Recording, answers: bool) -> bool {
     let open = |stream| call.log.stream(stream).tail(1).is_ok_and(|(last, _)| !last.is_empty() && last != "\n");
     let unknown = !call.log.header.capture && call.log.header.pid.is_some();
-    let stdout_is_raw = !answers || call.format() == crate::model::outcome::Format::Text;
+    let stdout_is_raw = !answers || call.format() == crate::model::Format::Text;
     unknown || open(Stream::Stderr) || (stdout_is_raw && open(Stream::Stdout) && sys::share_a_destination())
 }
 

@@ -14,7 +14,7 @@ use crate::chain::{Chain, ChainResult, Checked, DEFAULT_JOBS, Feeder, StepResult
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
 use crate::log::Part;
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::observe::Findings;
 
 #[derive(clap::Args)]

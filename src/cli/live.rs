@@ -7,8 +7,7 @@ use crate::base::text::count;
 use crate::base::units::parse_duration;
 use crate::engine::live;
 use crate::exec::signal;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::State;
+use crate::model::{Context, Result, State};
 use crate::store::Store;
 
 /// Well beyond a supervisor's two graces.

@@ -1,6 +1,7 @@
 use std::io::{self, IsTerminal};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantArray;
 
 use super::call::write_path;
 use super::output::{print, print_text};
@@ -8,8 +9,7 @@ use super::table::{Table, cell};
 use crate::base::clock::parse_bound;
 use crate::base::text::excerpt;
 use crate::base::units::show_ms;
-use crate::model::error::Result;
-use crate::model::outcome::State;
+use crate::model::{Result, State};
 use crate::store::{Filter, Store};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     cli: Option<String>,
     /// Only calls in this state
-    #[arg(long, value_name = "S", value_parser = PossibleValuesParser::new(State::ALL.map(State::name)).map(|name| State::parse(&name).unwrap_or_default()))]
+    #[arg(long, value_name = "S", value_parser = PossibleValuesParser::new(State::VARIANTS.iter().map(<&str>::from)).try_map(|name| name.parse::<State>()))]
     state: Option<State>,
     /// Only calls that have ended with a verdict other than ok
     #[arg(long)]

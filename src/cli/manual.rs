@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Command;
 
 use super::output::print;
-use crate::model::error::{Context, Result};
+use crate::model::{Context, Result};
 
 #[derive(clap::Args)]
 #[command(

@@ -27,7 +27,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::files::expand_home;
 use crate::gateway::Gateway;
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::registry::Registry;
 
 /// Run coding-agent CLIs, keep an exact record of each call, and replay, chain and verify it.

@@ -8,8 +8,7 @@ use serde::Serialize;
 use crate::base::files::FnWriter;
 use crate::base::text::printable;
 use crate::exec::{Sink, sys, write_patiently};
-use crate::model::error::{Context, Result};
-use crate::model::stream::Stream;
+use crate::model::{Context, Result, Stream};
 
 /// Unbuffered, and byte for byte.
 pub(super) fn sink(stream: Stream) -> io::Result<Sink> {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::output::print;
 use crate::base::text::{count, printable};
 use crate::base::units::{parse_duration, parse_size, show_size};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::store::Store;
 
 #[derive(clap::Args)]

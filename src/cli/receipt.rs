@@ -3,7 +3,7 @@
 use super::output::notice_text;
 use crate::base::text::{excerpt, printable};
 use crate::call::GatewayResult;
-use crate::model::outcome::Verdict;
+use crate::model::Verdict;
 
 /// `exit=0 duration=12ms log=PATH`, which is also the Python tool's summary line.
 pub(super) fn ending(result: &GatewayResult) -> String {

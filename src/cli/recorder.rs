@@ -7,8 +7,7 @@ use super::output::{self, print, print_text};
 use super::signals;
 use crate::engine::{CallWatcher, Engine, Finished, live};
 use crate::exec::{Cancel, Output, Sink, sys};
-use crate::model::error::Result;
-use crate::model::stream::Stream;
+use crate::model::{Result, Stream};
 use crate::registry::Registry;
 use crate::store::Store;
 

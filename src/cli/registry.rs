@@ -8,7 +8,7 @@ use crate::base::text::{count, excerpt, printable};
 use crate::call::samples;
 use crate::chain::Chain;
 use crate::gateway::Gateway;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::registry::{MergedSpec, Registry};
 use crate::spec::config::Config;
 use crate::spec::source::Source;

@@ -11,9 +11,7 @@ use crate::call::Recording;
 use crate::exec::Sink;
 use crate::export::mask::Redactor;
 use crate::log::{Log, Origin};
-use crate::model::error::{Context, Result};
-use crate::model::outcome::State;
-use crate::model::stream::Stream;
+use crate::model::{Context, Result, State, Stream};
 use crate::observe::Answer;
 use crate::store::Store;
 
@@ -94,7 +92,7 @@ impl Args {
             let recorded =
                 if self.stdin { matches!(header.stdin.as_deref(), Some("recorded" | "null")) } else { header.capture };
             if !recorded {
-                notice(format!("this call's {} was not recorded", stream.name()));
+                notice(format!("this call's {} was not recorded", stream));
             }
             call.copy(stream, out).map(drop)
         } else if self.answer {

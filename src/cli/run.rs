@@ -2,7 +2,7 @@ use std::ffi::OsString;
 
 use super::call::CallArgs;
 use crate::gateway::Gateway;
-use crate::model::error::Result;
+use crate::model::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway run --timeout 10m --task-id fix-login -- cargo test")]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::exec::{Cancel, sys};
-use crate::model::error::{Context, Result};
+use crate::model::{Context, Result};
 
 /// `timeout` signals its child and then the child's group: one request that arrives twice.
 const ECHO: Duration = Duration::from_millis(20);

@@ -10,7 +10,7 @@ use crate::audit::verify::{Claims, SHORTEST_SEAL, Status, Verification, verify};
 use crate::audit::{Check, Evidence, folder, report};
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::spec::source::{read_file, read_text};
 use crate::store::Store;
 

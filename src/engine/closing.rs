@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::base::units::{show_ms, show_size};
 use crate::exec::{Cause, Ending, Limits, signal};
 use crate::log::Trailer;
-use crate::model::outcome::State;
+use crate::model::State;
 
 fn trailer(state: State, exit_code: i32, error: String) -> Trailer {
     Trailer { state, exit_code, error: Some(error), ..Trailer::default() }

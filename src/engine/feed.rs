@@ -6,7 +6,7 @@ use std::io::{self, Cursor, Read};
 
 use crate::exec::{Feed, Source, sys};
 use crate::log::Log;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 use crate::plan::{Piece, Stdin};
 
 pub(super) fn open(stdin: &Stdin) -> Feed {

@@ -11,7 +11,7 @@ use crate::base::clock::Moment;
 use crate::base::files::{self, Scratch};
 use crate::exec::{recorders, signal, sys};
 use crate::log::{Sibling, is_running, new_id};
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::plan::Plan;
 use crate::store::Store;
 

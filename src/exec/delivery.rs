@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::cancel::Listening;
 use super::lane::{Chunk, Lane, Message};
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 /// How long a reader may take nothing before a call that is being ended goes on without it.
 const STALL: Duration = Duration::from_millis(300);

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::sys;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 const BUFFER: usize = 256 << 10;
 const BUFFERS: usize = 4;

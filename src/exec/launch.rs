@@ -11,7 +11,7 @@ use super::capture_file::CaptureFile;
 use super::lane::{LaneSpec, Sink, Source};
 use super::sys;
 use crate::base::files::Scratch;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Limits {

@@ -10,7 +10,7 @@ use super::lane::{self, Chunk, Lane, Message};
 use super::launch::{Launch, Limits, Started};
 use super::{signal, sys};
 use crate::base::files::Scratch;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 /// From the request to end until the kill.
 const GRACE: Duration = Duration::from_secs(2);
@@ -212,10 +212,10 @@ impl Supervisor<'_> {
             Err(_) if lane.cut => {}
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.lost_output(format!(
                 "a background process still held {} a second after the command ended; what it prints later is not recorded",
-                stream.name()
+                stream
             )),
             Err(error) => {
-                let message = format!("the child's {} could not be read: {error}", stream.name());
+                let message = format!("the child's {} could not be read: {error}", stream);
                 self.end(Cause::Failed(io::Error::new(error.kind(), message)));
             }
             Ok(()) => {}
@@ -239,10 +239,7 @@ impl Supervisor<'_> {
             self.tree.break_pipe();
         }
         if open && !finite {
-            self.lost_output(format!(
-                "the gateway's {} took no more, so the child's was closed: {error}",
-                stream.name()
-            ));
+            self.lost_output(format!("the gateway's {} took no more, so the child's was closed: {error}", stream));
         }
         self.delivery.note(error);
     }

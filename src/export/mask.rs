@@ -8,8 +8,7 @@ use regex::bytes::Regex;
 
 use crate::base::digest::Digest;
 use crate::call::Recording;
-use crate::model::error::Result;
-use crate::model::outcome::Format;
+use crate::model::{Format, Result};
 use crate::observe::EventKind;
 use crate::spec::config::Config;
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::plan::{Options, Piece, Plan, Request, Target};
 use crate::registry::Registry;
 use crate::store::Store;

@@ -3,9 +3,9 @@
 
 use std::sync::LazyLock;
 
+use data_encoding::HEXLOWER;
 use memchr::memmem::Finder;
 
-use crate::base::digest::hex_digits;
 use crate::base::text::is_unprintable;
 
 const MARK: &[u8] = "\u{fffd}".as_bytes();
@@ -16,8 +16,10 @@ static MARKS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(MARK));
 
 fn escape(bytes: &[u8], out: &mut Vec<u8>) {
     for &byte in bytes {
+        let mut digits = [0; 2];
+        HEXLOWER.encode_mut(&[byte], &mut digits);
         out.extend_from_slice(MARK);
-        out.extend_from_slice(&hex_digits(byte));
+        out.extend_from_slice(&digits);
     }
 }
 
@@ -88,12 +90,8 @@ pub(super) fn decode_in_place(buffer: &mut [u8]) -> (usize, usize) {
 
 /// Lower case only: one spelling for each byte means that no change to a log goes unseen.
 fn unhex(digits: &[u8]) -> Option<u8> {
-    let value = |digit: u8| match digit {
-        b'0'..=b'9' => Some(digit - b'0'),
-        b'a'..=b'f' => Some(digit - b'a' + 10),
-        _ => None,
-    };
-    Some(value(digits[0])? << 4 | value(digits[1])?)
+    let mut byte = [0];
+    HEXLOWER.decode_mut(digits, &mut byte).ok().map(|_| byte[0])
 }
 
 /// Encodes a stream whose chunks may split a character.

@@ -10,7 +10,7 @@ use super::{STDOUT, codec};
 use crate::base::clock::Moment;
 use crate::base::digest::Digest;
 use crate::base::text::{printable, shell_quote};
-use crate::model::outcome::Format;
+use crate::model::Format;
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -123,7 +123,7 @@ impl Header {
         after.each("task", &self.task);
         after.each("bond", &self.bonds);
         after.text("element", &self.element);
-        after.each("observe", self.observe.map(Format::name));
+        after.each("observe", self.observe);
         after.text("format", FORMAT);
         after.text("id", &self.id);
         after.json("argv", [encode(&self.argv)]);

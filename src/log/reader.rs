@@ -12,9 +12,7 @@ use super::section::Section;
 use super::siblings::{Sibling, is_running};
 use super::timing::{self, TimingEntry};
 use super::{END, SEAL, STDERR, STDIN, STDOUT, TIMING, Trailer, python};
-use crate::model::error::{Context, Error, Result};
-use crate::model::outcome::State;
-use crate::model::stream::Stream;
+use crate::model::{Context, Error, Result, State, Stream};
 
 /// Far above what any system lets a command line be.
 const MAX_LINES: u64 = 64 << 20;

@@ -5,9 +5,7 @@ use std::io::Read;
 use super::{Log, Origin};
 use crate::base::digest::Hasher;
 use crate::base::files::copy_all;
-use crate::model::error::{Context, Result};
-use crate::model::outcome::State;
-use crate::model::stream::Stream;
+use crate::model::{Context, Result, State, Stream};
 
 impl Log {
     /// Why the log cannot be vouched for, or `None` if it is sealed and intact. Reads all of it.
@@ -27,7 +25,7 @@ impl Log {
             let mut hasher = Hasher::default();
             copy_all(section, &mut hasher).at("read", &self.path)?;
             if trailer.digest(stream) != Some(&hasher.finish()) {
-                return Ok(Some(format!("altered: {} does not match its digest", stream.name())));
+                return Ok(Some(format!("altered: {} does not match its digest", stream)));
             }
         }
         let rest = self.text().after(done).take(self.sealed_range().end.saturating_sub(done));

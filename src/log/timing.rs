@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::BufRead;
 
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 /// Chunks of one stream that come within this long of the first share an entry.
 const SAME_MOMENT_MS: u64 = 10;

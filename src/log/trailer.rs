@@ -2,8 +2,7 @@
 
 use super::fields::{Fields, Lines};
 use crate::base::digest::Digest;
-use crate::model::outcome::{State, Usage, Verdict};
-use crate::model::stream::Stream;
+use crate::model::{State, Stream, Usage, Verdict};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trailer {
@@ -69,14 +68,14 @@ impl Trailer {
             // The Python tool writes Windows statuses unsigned.
             exit_code: fields.value::<i64>("exit_code")? as i32,
             duration_ms: fields.value("duration_ms")?,
-            state: State::parse(&fields.text("state")?)?,
+            state: fields.value("state")?,
             error: fields.text("error"),
             warnings: fields.texts("warning").collect(),
             truncated: fields.value("truncated").unwrap_or(false),
             limit: fields.text("limit"),
             child_exit_code: fields.value("child_exit_code"),
             reader_closed: fields.value("reader_closed").unwrap_or(false),
-            verdict: fields.text("verdict").and_then(|name| Verdict::parse(&name)),
+            verdict: fields.value("verdict"),
             reasons: fields.texts("reason").collect(),
             session_id: fields.text("session_id"),
             session_totals: fields.json("session_totals").next(),

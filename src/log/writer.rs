@@ -13,7 +13,7 @@ use crate::base::digest::Hasher;
 use crate::base::files;
 use crate::base::offload::Offload;
 use crate::exec::sys;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 /// How much goes into the log between two requests to write it back.
 const WRITEBACK: u64 = 8 << 20;

@@ -1,5 +1,16 @@
 //! The words that every layer and the library's users share: states, verdicts, usage and errors.
 
-pub(crate) mod error;
-pub(crate) mod outcome;
-pub(crate) mod stream;
+mod error;
+mod format;
+mod state;
+mod stream;
+mod usage;
+mod verdict;
+
+pub(crate) use error::Context;
+pub use error::{Error, Result};
+pub(crate) use format::Format;
+pub use state::State;
+pub use stream::Stream;
+pub use usage::Usage;
+pub use verdict::Verdict;

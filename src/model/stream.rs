@@ -1,5 +1,8 @@
+use strum::Display;
+
 /// One of a call's three byte streams.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Stream {
     /// What the command wrote to standard output.
@@ -13,12 +16,4 @@ pub enum Stream {
 impl Stream {
     /// In the order of the discriminants, which index per-stream arrays.
     pub(crate) const ALL: [Self; 3] = [Self::Stdout, Self::Stderr, Self::Stdin];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Stdout => "stdout",
-            Self::Stderr => "stderr",
-            Self::Stdin => "stdin",
-        }
-    }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 
 use super::INLINE_LIMIT;
-use crate::model::outcome::Usage;
+use crate::model::Usage;
 use crate::spec::recipe::BadVerdict;
 
 /// Past this many, open tools and tasks are no longer told apart.

@@ -10,7 +10,7 @@ use super::json::Tape;
 use super::lines::LineBuffer;
 use super::rule_index::RuleIndex;
 use super::rules::{Found, Scope, write_member, write_raw};
-use crate::model::outcome::{Format, Usage};
+use crate::model::{Format, Usage};
 use crate::spec::recipe::{BadVerdict, Recipe, Rule, RuleKind};
 
 /// How much of plain text the recipe's patterns see.

@@ -2,7 +2,7 @@
 
 use super::Findings;
 use crate::base::text::{excerpt, without_colours};
-use crate::model::outcome::{State, Verdict};
+use crate::model::{State, Verdict};
 use crate::spec::recipe::BadVerdict;
 
 /// `error` is the gateway's account of a call that did not complete.
@@ -20,8 +20,8 @@ pub(crate) fn judge(
         (State::Completed, code) => Some((Verdict::Failed, format!("exit code {}", code.unwrap_or(-1)))),
         (State::Running, _) => Some((Verdict::Incomplete, "the call is still running".into())),
         (State::Lost, _) => Some((Verdict::Incomplete, "the gateway stopped before it could finish the log".into())),
-        (State::TimedOut | State::Cancelled, _) => Some((Verdict::Incomplete, error.unwrap_or(state.name()).into())),
-        _ => Some((Verdict::Failed, error.unwrap_or(state.name()).into())),
+        (State::TimedOut | State::Cancelled, _) => Some((Verdict::Incomplete, error.unwrap_or(state.into()).into())),
+        _ => Some((Verdict::Failed, error.unwrap_or(state.into()).into())),
     };
     let gap = match (found.unanswered, found.unclosed) {
         (true, _) => Some("the CLI gave no answer"),

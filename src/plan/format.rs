@@ -1,6 +1,6 @@
 //! Whether a run gets the format flags, and whether its stdout is the recipe's stream.
 
-use crate::model::outcome::Format;
+use crate::model::Format;
 use crate::spec::recipe::Recipe;
 
 const NEVER: [&str; 3] = ["--version", "--help", "-h"];

@@ -22,7 +22,7 @@ pub(crate) use program::{Program, ProgramForm, element_of};
 
 use crate::exec::Limits;
 use crate::log::{ChainMark, Input};
-use crate::model::outcome::Format;
+use crate::model::Format;
 use crate::spec::cli::CaptureVia;
 use crate::spec::recipe::Recipe;
 

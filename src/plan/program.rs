@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Plan, shim};
 use crate::base::files::real_path;
-use crate::model::outcome::State;
+use crate::model::State;
 use crate::registry::Registry;
 
 /// The most that `cmd.exe` takes on one line.

@@ -3,7 +3,7 @@ use std::time::Duration;
 use toml::{Table, Value};
 
 use super::Layer;
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::spec::source::Source;
 
 /// A spec made in code. It is one more layer, as a file of the same name would be.

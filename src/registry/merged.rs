@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use crate::base::files::expand_home;
 use crate::base::text::printable;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::spec::cli::{MAX_FILE, Policy, Spec};
 use crate::spec::source::Source;
 

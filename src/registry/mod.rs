@@ -12,7 +12,7 @@ pub use builder::CliSpec;
 pub(crate) use merged::{Layer, MergedSpec};
 
 use crate::base::text::{printable, suggestion};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::spec::config;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/specs.rs"));

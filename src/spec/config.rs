@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::source::Source;
 use super::values::Pattern;
 use crate::base::files;
-use crate::model::error::Result;
+use crate::model::Result;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

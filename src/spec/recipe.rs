@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Limit, Many, Pattern};
-use crate::model::outcome::Verdict;
+use crate::model::Verdict;
 
 /// How to make the CLI print a JSON stream, and how to read it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::base::text::{printable, suggestion};
 use crate::base::units::show_size;
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, of at most `limit` bytes.
 pub(crate) fn read_text(from: impl Read, name: &str, limit: u64) -> Result<String> {

@@ -8,8 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::{Query, Store};
 use crate::base::seeker::{Needle, Seeker};
 use crate::call::Recording;
-use crate::model::error::{Error, Result};
-use crate::model::outcome::{State, Verdict};
+use crate::model::{Error, Result, State, Verdict};
 use crate::spec::values::Pattern;
 
 /// Which calls [`list_logs`](crate::list_logs) gives. All that is set must hold.

@@ -15,8 +15,7 @@ use rusqlite::{Connection, ErrorCode, params};
 
 use crate::base::files;
 use crate::call::open_log;
-use crate::model::error::{Context, Error, Result};
-use crate::model::outcome::State;
+use crate::model::{Context, Error, Result, State};
 
 const FILE: &str = ".index.sqlite";
 /// An index of any other version is rebuilt.
@@ -151,7 +150,7 @@ fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
         let may_have_failed = log.state != State::Running && (!exited_well || header.observe.is_some());
         let session = trailer.and_then(|trailer| trailer.session_id.as_deref());
         let chain = header.chain.as_ref().map(|chain| chain_key(&chain.file, &chain.folder));
-        let (started, state) = (header.started.micros(), log.state.name());
+        let (started, state) = (header.started.micros(), <&str>::from(log.state));
         insert.execute(params![
             key,
             id,
@@ -193,7 +192,7 @@ fn rows(connection: &Connection, query: &Query<'_>) -> rusqlite::Result<Vec<Row>
     fn given(value: &Option<impl ToSql>) -> Option<&dyn ToSql> {
         value.as_ref().map(|value| value as &dyn ToSql)
     }
-    let state = query.state.map(State::name);
+    let state = query.state.map(<&str>::from);
     let tests = [
         ("$ IN (substr(id, 1, length($)), substr(id, -length($)))", given(&query.id_part)),
         ("task = $", given(&query.task)),

@@ -14,7 +14,7 @@ pub(crate) use index::{Query, Row, chain_key};
 use crate::base::files;
 use crate::base::text::printable;
 use crate::call::{Recipes, Recording};
-use crate::model::error::{Context, Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::registry::Registry;
 
 #[derive(Clone, Debug)]

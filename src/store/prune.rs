@@ -9,8 +9,7 @@ use super::ledger::{self, LedgerKind, LedgerLine};
 use super::{Query, Store};
 use crate::base::clock::Moment;
 use crate::log::{Log, Sibling, is_log_name};
-use crate::model::error::{Context, Result};
-use crate::model::outcome::State;
+use crate::model::{Context, Result, State};
 
 /// A spool without a log may belong to a call or a chain that is just starting, or still running.
 const ORPHAN_AGE: Duration = Duration::from_secs(7 * 86_400);

@@ -7,8 +7,7 @@ use serde::Serialize;
 use super::{Query, Row, Store};
 use crate::base::text::shell_quote;
 use crate::call::{GatewayResult, Recording};
-use crate::model::error::Result;
-use crate::model::outcome::Usage;
+use crate::model::{Result, Usage};
 
 /// `claude×2 + codex×1`: most frequent first, and otherwise in order of appearance.
 pub(crate) fn formula<'a>(elements: impl IntoIterator<Item = &'a str>) -> String {

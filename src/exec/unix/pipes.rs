@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::system;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 /// What a pipe holds until it is enlarged.
 const SMALL_PIPE: usize = 64 << 10;

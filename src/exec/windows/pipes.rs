@@ -12,7 +12,7 @@ use windows_sys::Win32::Foundation::ERROR_OPERATION_ABORTED;
 use windows_sys::Win32::System::IO::CancelIoEx;
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
-use crate::model::stream::Stream;
+use crate::model::Stream;
 
 /// How many bytes a pipe holds, or `None` if it has ended or is no pipe.
 fn peek(pipe: &impl AsRawHandle) -> Option<u32> {

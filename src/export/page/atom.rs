@@ -8,7 +8,7 @@ use crate::base::text::{count, excerpt};
 use crate::base::units::show_ms;
 use crate::call::Recording;
 use crate::log::Part;
-use crate::model::stream::Stream;
+use crate::model::Stream;
 use crate::observe::{Event, EventKind};
 use crate::store::task::Atom;
 
@@ -59,7 +59,7 @@ impl Page {
         for stream in Stream::ALL.into_iter().filter(|stream| observed || *stream != Stream::Stdout) {
             let block = self.block(TEXT, |out| call.copy(stream, out).map(drop))?;
             if !block.is_empty() {
-                self.add(format!("<details><summary>{}</summary>{block}</details>", stream.name()));
+                self.add(format!("<details><summary>{}</summary>{block}</details>", stream));
             }
         }
 

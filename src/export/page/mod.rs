@@ -9,7 +9,7 @@ use std::fmt::Write as _;
 use super::mask::Redactor;
 use crate::base::text::{count, is_unprintable, without_colours};
 use crate::base::units::show_ms;
-use crate::model::error::{Context, Result};
+use crate::model::{Context, Result};
 use crate::store::Store;
 use crate::store::task::Task;
 
