@@ -187,5 +187,6 @@ fn header(plan: &Plan, id: Option<String>, program: Option<&Program>) -> Header 
         observe: plan.observe.as_ref().map(|(format, _)| *format),
         program: program.map(|program| text(&program.executable)),
         program_target: program.and_then(Program::target).as_deref().map(text),
+        ..Header::default()
     }
 }

@@ -42,6 +42,12 @@ pub(crate) struct Header {
     /// Where `program` leads, if it is a link or a shim.
     pub(crate) program_target: Option<String>,
     pub(crate) git_head: Option<String>,
+    /// The digest of the recipe that judges the call.
+    pub(crate) recipe_digest: Option<String>,
+    /// The version that wrote the log. A writer that leaves it out names this version.
+    pub(crate) gateway: Option<String>,
+    /// The kind of a record that is no call.
+    pub(crate) record: Option<String>,
 }
 
 /// What another atom gave this one.
@@ -125,7 +131,10 @@ impl Header {
         after.text("element", &self.element);
         after.each("observe", self.observe);
         after.text("format", FORMAT);
+        after.text("gateway", self.gateway.as_deref().unwrap_or(env!("CARGO_PKG_VERSION")));
         after.text("id", &self.id);
+        after.each("record", &self.record);
+        after.each("recipe_digest", &self.recipe_digest);
         after.json("argv", [encode(&self.argv)]);
         after.json("asked", self.asked.as_ref().map(encode));
         after.json("prompt", &self.prompt);
@@ -170,6 +179,9 @@ impl Header {
             program: fields.text("program"),
             program_target: fields.text("program_target"),
             git_head: fields.text("git_head"),
+            recipe_digest: fields.text("recipe_digest"),
+            gateway: fields.text("gateway"),
+            record: fields.text("record"),
         })
     }
 }
