@@ -278,11 +278,22 @@ impl Ran {
         self
     }
 
+    #[track_caller]
+    pub(crate) fn stdout_has(self, words: &str) -> Self {
+        assert!(self.text().contains(words), "no `{words}` on stdout in {}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn stderr_has(self, words: &str) -> Self {
+        assert!(self.stderr().contains(words), "no `{words}` on stderr in {}", self.both());
+        self
+    }
+
     /// Stdout or stderr holds this.
     #[track_caller]
     pub(crate) fn says(self, words: &str) -> Self {
-        assert!(self.text().contains(words) || self.stderr().contains(words), "no `{words}` in {}", self.both());
-        self
+        if self.text().contains(words) { self.stdout_has(words) } else { self.stderr_has(words) }
     }
 
     #[track_caller]
