@@ -43,7 +43,7 @@ impl<'a> Evidence<'a> {
         let read = || {
             let mut seals = HashMap::new();
             let _ = ledger::read(folder, |line| {
-                if let Some((_, entry)) = line
+                if let Some(entry) = line.and_then(|link| link.entry)
                     && entry.kind == ledger::LedgerKind::Sealed
                     && self.wanted.contains(entry.id)
                 {

@@ -3,39 +3,50 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::log::Log;
+use crate::log::{Log, id_of};
 use crate::model::{Context, Result, State};
 use crate::store::Store;
 use crate::store::ledger::{self, LedgerKind};
 
-#[derive(Serialize)]
-pub(crate) struct Finding {
-    /// A call's id, or the ledger's name.
-    pub(crate) id: String,
-    pub(crate) reason: String,
+/// What is wrong with one file of a log folder, or worth knowing about it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+#[allow(unreachable_pub)]
+pub struct FolderFinding {
+    /// The id of a call or a record, or the ledger's name.
+    pub id: String,
+    /// What was found.
+    pub reason: String,
 }
 
-#[derive(Default, Serialize)]
-pub(crate) struct Audit {
-    pub(crate) ok: bool,
+/// How a whole log folder compares with its ledger.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+#[allow(unreachable_pub)]
+pub struct FolderVerification {
+    /// Whether there are no failures.
+    pub ok: bool,
     /// The ledger's last hash, which covers every line before it.
-    pub(crate) head: Option<String>,
-    pub(crate) verified: usize,
-    pub(crate) pruned: usize,
-    pub(crate) failures: Vec<Finding>,
-    /// Logs that the ledger has no line for.
-    pub(crate) unseen: Vec<Finding>,
+    pub head: Option<String>,
+    /// How many calls and records are intact, and have the seal that the ledger has.
+    pub verified: usize,
+    /// How many were removed by `prune`.
+    pub pruned: usize,
+    /// What was altered or deleted.
+    pub failures: Vec<FolderFinding>,
+    /// Calls and records that the ledger has no line for.
+    pub unseen: Vec<FolderFinding>,
 }
 
 /// `head` is a hash, or the start of one, that must still be in the chain.
-pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<Audit> {
+pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<FolderVerification> {
     // Listed before the ledger is read, so that a call that ends in between is not called unseen.
     let listing = fs::read_dir(&store.dir).into_iter().flatten().flatten();
-    let names: Vec<String> =
-        listing.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".log")?.to_owned())).collect();
-    let mut audit = Audit::default();
+    let names: Vec<String> = listing.filter_map(|entry| Some(id_of(entry.file_name().to_str()?)?.to_owned())).collect();
+    let mut audit = FolderVerification::default();
     let entries = audit.read_ledger(store, head)?;
 
     for (id, (kind, seal)) in &entries {
@@ -57,15 +68,17 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<Audit> {
                 .unwrap_or_else(|error| Some(format!("altered: {error}"))),
         };
         audit.verified += usize::from(fault.is_none());
-        audit.failures.extend(fault.map(|reason| Finding { id: id.clone(), reason }));
+        audit.failures.extend(fault.map(|reason| FolderFinding { id: id.clone(), reason }));
     }
     for id in names.into_iter().filter(|id| !entries.contains_key(id)) {
         let Ok(log) = Log::open(&store.path_of(&id)) else { continue };
         match log.damage()? {
             Some(reason) if !log.is_unsealed() && log.state != State::Lost => {
-                audit.failures.push(Finding { id, reason })
+                audit.failures.push(FolderFinding { id, reason })
             }
-            damage => audit.unseen.push(Finding { id, reason: damage.unwrap_or_else(|| "sealed and intact".into()) }),
+            damage => {
+                audit.unseen.push(FolderFinding { id, reason: damage.unwrap_or_else(|| "sealed and intact".into()) })
+            }
         }
     }
     audit.unseen.sort_by(|a, b| a.id.cmp(&b.id));
@@ -73,20 +86,21 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<Audit> {
     Ok(audit)
 }
 
-impl Audit {
+impl FolderVerification {
     /// Follows the chain, and gives the latest word on each call.
     fn read_ledger(&mut self, store: &Store, head: Option<&str>) -> Result<BTreeMap<String, (LedgerKind, String)>> {
         let (mut entries, mut number) = (BTreeMap::new(), 0);
         let mut sought = head.map(str::to_lowercase);
-        let mut fail = |reason: String| self.failures.push(Finding { id: ledger::FILE.into(), reason });
+        let mut fail = |reason: String| self.failures.push(FolderFinding { id: ledger::FILE.into(), reason });
         let read = ledger::read(&store.dir, |line| {
             number += 1;
-            let Some((hash, entry)) = line else { return fail(format!("altered: line {number} is no entry")) };
-            if entry.hash_after(self.head.as_deref().unwrap_or(ledger::GENESIS)) != hash {
+            let Some(link) = line else { return fail(format!("altered: line {number} is no entry")) };
+            if !link.follows(self.head.as_deref().unwrap_or(ledger::GENESIS)) {
                 fail(format!("altered: the chain breaks at line {number}"));
             }
-            sought.take_if(|sought| hash.starts_with(sought.as_str()));
-            self.head = Some(hash.to_owned());
+            sought.take_if(|sought| link.hash.starts_with(sought.as_str()));
+            self.head = Some(link.hash.to_owned());
+            let Some(entry) = link.entry else { return };
             let known = entries.entry(entry.id.to_owned()).or_insert_with(|| (entry.kind, entry.seal.to_owned()));
             known.0 = entry.kind;
         });

@@ -12,7 +12,8 @@ use crate::base::digest::Digest;
 use crate::base::text::{printable, shell_quote};
 use crate::model::Format;
 
-pub(super) const FORMAT: u32 = 1;
+/// The format that is written. Every earlier one is read too.
+pub(super) const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Header {

@@ -2,6 +2,7 @@
 //! `docs/log-format.md` is the specification.
 
 mod codec;
+mod contents;
 mod fields;
 mod header;
 mod python;
@@ -9,6 +10,9 @@ mod reader;
 mod seal;
 mod section;
 mod siblings;
+mod spool;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod trailer;
 mod writer;
@@ -16,13 +20,13 @@ mod writer;
 pub(crate) use header::{ChainMark, Header, Input, Part};
 pub(crate) use reader::{Log, Origin};
 pub(crate) use section::Section;
-pub(crate) use siblings::{Sibling, is_log_name, is_running, new_id};
+pub(crate) use siblings::{
+    Sibling, file_name_of, id_of, is_log_name, is_record_name, is_running, new_id, new_record_id,
+};
 pub(crate) use trailer::Trailer;
 pub(crate) use writer::Writer;
 
 const STDOUT: &str = "--- STDOUT ---\n";
 const STDERR: &str = "--- STDERR ---\n";
 const END: &str = "--- END ---\n";
-const STDIN: &str = "--- STDIN ---\n";
-const TIMING: &str = "--- TIMING ---\n";
 const SEAL: &str = "# seal: ";

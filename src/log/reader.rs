@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::contents::{self, Listed, STDIN, TIMING};
 use super::fields::Fields;
 use super::header::{self, Header, Sizes};
 use super::section::Section;
 use super::siblings::{Sibling, is_running};
 use super::timing::{self, TimingEntry};
-use super::{END, SEAL, STDERR, STDIN, STDOUT, TIMING, Trailer, python};
+use super::{END, SEAL, STDERR, STDOUT, Trailer, python};
 use crate::model::{Context, Error, Result, State, Stream};
 
 /// Far above what any system lets a command line be.
@@ -42,6 +43,8 @@ pub(crate) struct Log {
     /// By [`Stream`].
     pub(super) streams: [Section; 3],
     pub(super) timing: Section,
+    /// Every section after the trailer.
+    pub(super) sections: Vec<(Listed, Section)>,
 }
 
 impl Log {
@@ -87,13 +90,14 @@ impl Log {
         let body = text.len() as u64;
         let text = String::from_utf8_lossy(&text);
         let mut fields = Fields::parse(&text);
-        let origin = match fields.text("format") {
-            None => Origin::Python,
-            Some(format) if format.parse() == Ok(header::FORMAT) => Origin::Native,
-            Some(format) => {
-                return Err(no_log(&format!("this version cannot read format {format:?}; upgrade cli-gateway")));
-            }
+        let format = match fields.text("format") {
+            None => None,
+            Some(format) => match format.parse() {
+                Ok(known @ 1..=header::FORMAT) => Some(known),
+                _ => return Err(no_log(&format!("this version cannot read format {format:?}; upgrade cli-gateway"))),
+            },
         };
+        let origin = if format.is_some() { Origin::Native } else { Origin::Python };
         fields.escaped = origin == Origin::Native;
         let empty = Section::plain(&file, 0..0);
         let mut log = Self {
@@ -108,10 +112,11 @@ impl Log {
             whole: Section::plain(&file, 0..length),
             streams: [Section::escaped(&file, body..length), empty.clone(), empty.clone()],
             timing: empty,
+            sections: Vec::new(),
         };
-        match origin {
-            Origin::Native => log.read_frame(&file, body, header::parse_sizes(&fields)),
-            Origin::Python => python::read(&mut log, &file, &fields, text.ends_with("\r\n"), body..length),
+        match format {
+            Some(format) => log.read_frame(&file, body, header::parse_sizes(&fields), format),
+            None => python::read(&mut log, &file, &fields, text.ends_with("\r\n"), body..length),
         }
         .at("read", path)?;
         log.state = log.trailer.as_ref().map_or(State::Lost, |trailer| trailer.state);
@@ -119,7 +124,7 @@ impl Log {
     }
 
     /// Walks the sections by their sizes. Where the walk fails, the log counts as unfinished.
-    fn read_frame(&mut self, file: &Arc<File>, body: u64, sizes: Sizes) -> io::Result<()> {
+    fn read_frame(&mut self, file: &Arc<File>, body: u64, sizes: Sizes, format: u32) -> io::Result<()> {
         let Some([stdout, stderr]) = sizes else { return Ok(()) };
         let length = file.metadata()?.len();
         self.was_closing = true;
@@ -135,11 +140,18 @@ impl Log {
         }
         let text = walk.trailer()?;
         let fields = Fields::parse(&text);
-        let [stdin, timing] = ["stdin_size", "timing_size"].map(|key| fields.value(key).unwrap_or(0));
-        for (size, marker, section) in [(stdin, STDIN, &mut self.streams[2]), (timing, TIMING, &mut self.timing)] {
-            if size > 0 && walk.passes(marker)? {
-                *section = Section::escaped(file, walk.section(size));
+        let Some(list) = contents::read(&fields, format) else { return Ok(()) };
+        for listed in list {
+            if !walk.passes(&contents::marker(&listed.name))? {
+                return Ok(());
             }
+            let section = Section::escaped(file, walk.section(listed.stored));
+            match listed.name.as_str() {
+                STDIN => self.streams[2] = section.clone(),
+                TIMING => self.timing = section.clone(),
+                _ => {}
+            }
+            self.sections.push((listed, section));
         }
         if walk.passes(SEAL)? && walk.at - SEAL.len() as u64 + SEAL_LINE == length {
             let seal = Section::plain(file, walk.at..length).to_vec()?;
@@ -149,7 +161,7 @@ impl Log {
         Ok(())
     }
 
-    /// The file's name, less `.log`.
+    /// The file's name, less `.log`. A record's is its whole name.
     pub(crate) fn id(&self) -> String {
         Self::id_at(&self.path)
     }
@@ -162,6 +174,13 @@ impl Log {
     /// The stream's exact bytes.
     pub(crate) fn stream(&self, stream: Stream) -> Section {
         self.streams[stream as usize].clone()
+    }
+
+    /// The exact bytes of a section after the trailer. An unfinished log has none, since it may be cut short.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub(crate) fn section(&self, name: &str) -> Option<Section> {
+        self.trailer.as_ref()?;
+        self.sections.iter().find(|(listed, _)| listed.name == name).map(|(_, section)| section.clone())
     }
 
     /// The file as it stands.

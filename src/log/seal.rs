@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
-use super::{Log, Origin};
-use crate::base::digest::Hasher;
+use super::contents::STDIN;
+use super::{Log, Origin, Section};
+use crate::base::digest::{Digest, Hasher};
 use crate::base::files::copy_all;
 use crate::model::{Context, Result, State, Stream};
 
@@ -22,16 +23,32 @@ impl Log {
                 copy_all(between, &mut frame).at("read", &self.path)?;
                 done = section.range.end;
             }
-            let mut hasher = Hasher::default();
-            copy_all(section, &mut hasher).at("read", &self.path)?;
-            if trailer.digest(stream) != Some(&hasher.finish()) {
+            if trailer.digest(stream) != Some(&self.digest_of(section)?) {
                 return Ok(Some(format!("altered: {} does not match its digest", stream)));
+            }
+        }
+        for (listed, section) in &self.sections {
+            let Some(digest) = &listed.digest else { continue };
+            // Stdin may be large, and has just been checked against the trailer's digest.
+            let intact = if listed.name == STDIN {
+                trailer.digest(Stream::Stdin) == Some(digest)
+            } else {
+                self.digest_of(section.clone())? == *digest
+            };
+            if !intact {
+                return Ok(Some(format!("altered: the section {:?} does not match its digest", listed.name)));
             }
         }
         let rest = self.text().after(done).take(self.sealed_range().end.saturating_sub(done));
         copy_all(rest, &mut frame).at("read", &self.path)?;
         let intact = frame.finish().sha256 == *seal;
         Ok((!intact).then(|| "altered: the header or trailer does not match the seal".into()))
+    }
+
+    fn digest_of(&self, section: Section) -> Result<Digest> {
+        let mut hasher = Hasher::default();
+        copy_all(section, &mut hasher).at("read", &self.path)?;
+        Ok(hasher.finish())
     }
 
     /// Whether the log never had a seal, as opposed to having lost it.

@@ -18,6 +18,8 @@ pub(crate) enum Sibling {
     Stderr,
     Stdin,
     Timing,
+    /// The sections that follow the timing.
+    Sections,
     /// The child's stdout under `capture_via = "file"`.
     Capture,
     /// Asks the call's supervisor to stop.
@@ -29,13 +31,14 @@ pub(crate) enum Sibling {
 }
 
 impl Sibling {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Events,
         Self::New,
         Self::Lock,
         Self::Stderr,
         Self::Stdin,
         Self::Timing,
+        Self::Sections,
         Self::Capture,
         Self::Cancel,
         Self::Plan,
@@ -50,6 +53,7 @@ impl Sibling {
             Self::Stderr => ".stderr.spool",
             Self::Stdin => ".stdin.spool",
             Self::Timing => ".timing.spool",
+            Self::Sections => ".sections.spool",
             Self::Capture => ".capture.spool",
             Self::Cancel => ".cancel",
             Self::Plan => ".plan",
@@ -68,9 +72,37 @@ pub(crate) fn new_id(started: Moment, element: &str) -> String {
     format!("{}-{word}-{}", started.compact(), random_tag())
 }
 
+/// A record's id is its whole file name, so that it is never taken for a call's.
+pub(crate) fn new_record_id(started: Moment, kind: &str) -> String {
+    new_id(started, kind) + ".record"
+}
+
 /// Whether a file name has the form `YYYYMMDD-HHMMSS-COMMAND-HEX.log`.
 pub(crate) fn is_log_name(name: &str) -> bool {
-    let Some((start, tag)) = name.strip_suffix(".log").and_then(|id| id.rsplit_once('-')) else {
+    name.strip_suffix(".log").is_some_and(is_generated)
+}
+
+/// Whether a file name, or an id, has the form `YYYYMMDD-HHMMSS-KIND-HEX.record`.
+pub(crate) fn is_record_name(name: &str) -> bool {
+    name.strip_suffix(".record").is_some_and(is_generated)
+}
+
+/// The name of the file that holds a call or a record.
+pub(crate) fn file_name_of(id: &str) -> String {
+    if is_record_name(id) { id.to_owned() } else { format!("{id}.log") }
+}
+
+/// The id of the call or record that a file of this name would hold.
+pub(crate) fn id_of(name: &str) -> Option<&str> {
+    match name.strip_suffix(".log") {
+        Some(id) => (!is_record_name(id)).then_some(id),
+        None => is_record_name(name).then_some(name),
+    }
+}
+
+/// Whether [`new_id`] could have made this.
+fn is_generated(id: &str) -> bool {
+    let Some((start, tag)) = id.rsplit_once('-') else {
         return false;
     };
     let digits = |part: Option<&str>, length| {

@@ -64,11 +64,17 @@ impl Trailer {
 
     pub(super) fn parse(fields: &Fields<'_>) -> Option<Self> {
         let digest = |key| Digest::parse(&fields.text(key)?);
-        Some(Self {
+        let state = match fields.value("state") {
+            Some(state) => state,
+            // Only a trailer that was found by sizes is known to be one whatever it says.
+            None if fields.escaped => fields.text("state").map(|_| State::Unknown)?,
+            None => return None,
+        };
+        let mut trailer = Self {
             // The Python tool writes Windows statuses unsigned.
             exit_code: fields.value::<i64>("exit_code")? as i32,
             duration_ms: fields.value("duration_ms")?,
-            state: fields.value("state")?,
+            state,
             error: fields.text("error"),
             warnings: fields.texts("warning").collect(),
             truncated: fields.value("truncated").unwrap_or(false),
@@ -82,6 +88,23 @@ impl Trailer {
             totals_before: fields.json("totals_before").next(),
             answer: digest("answer_digest"),
             digests: DIGEST_KEYS.map(digest),
-        })
+        };
+        if state == State::Unknown {
+            trailer.mark_unknown("state", &fields.text("state")?);
+        } else if let (Some(word), None) = (fields.text("verdict"), trailer.verdict) {
+            trailer.mark_unknown("verdict", &word);
+        }
+        Some(trailer)
+    }
+
+    /// Keeps an ending that this version cannot understand from being judged a success.
+    fn mark_unknown(&mut self, key: &str, word: &str) {
+        let why = format!("this version does not know the {key} {word:?}; upgrade cli-gateway");
+        if self.state == State::Completed {
+            self.state = State::Unknown;
+        }
+        self.verdict = None;
+        self.error.get_or_insert_with(|| why.clone());
+        self.warnings.push(why);
     }
 }

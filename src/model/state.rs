@@ -4,19 +4,7 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 /// Where a call stands.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantArray,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString, IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -41,4 +29,21 @@ pub enum State {
     Lost,
     /// The gateway refused to run it.
     Denied,
+    /// A later version wrote an ending that this one does not know. It never counts as a success.
+    Unknown,
+}
+
+/// The states that a user may ask for, which `Unknown` is not.
+impl VariantArray for State {
+    const VARIANTS: &'static [Self] = &[
+        Self::Completed,
+        Self::TimedOut,
+        Self::NotFound,
+        Self::SpawnError,
+        Self::Killed,
+        Self::Running,
+        Self::Cancelled,
+        Self::Lost,
+        Self::Denied,
+    ];
 }

@@ -15,13 +15,15 @@ use rusqlite::{Connection, ErrorCode, params};
 
 use crate::base::files;
 use crate::call::open_log;
+use crate::log::{file_name_of, id_of, is_record_name};
 use crate::model::{Context, Error, Result, State};
 
 const FILE: &str = ".index.sqlite";
 /// An index of any other version is rebuilt.
-const VERSION: i32 = 1;
+const VERSION: i32 = 2;
 const COLUMNS: &str = "key INTEGER PRIMARY KEY, id TEXT NOT NULL, started INTEGER NOT NULL, pid INTEGER, task TEXT,
-    element TEXT NOT NULL, state TEXT NOT NULL, may_have_failed INTEGER NOT NULL, session TEXT, chain TEXT";
+    element TEXT NOT NULL, state TEXT NOT NULL, may_have_failed INTEGER NOT NULL, session TEXT, chain TEXT,
+    record TEXT";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
@@ -34,6 +36,9 @@ pub(crate) struct Row {
 
 #[derive(Default)]
 pub(crate) struct Query<'a> {
+    /// Gives the records that are no calls, instead of the calls.
+    pub(crate) records: bool,
+    pub(crate) record_kind: Option<&'a str>,
     /// The start or the end of an id.
     pub(crate) id_part: Option<&'a str>,
     pub(crate) task: Option<&'a str>,
@@ -98,7 +103,7 @@ pub(super) fn select(dir: &Path, query: &Query<'_>) -> Result<Vec<Row>> {
     })
 }
 
-/// Each log's id, with a key that changes if the file is replaced.
+/// The id of each call and record, with a key that changes if the file is replaced.
 fn logs_in(dir: &Path) -> io::Result<impl Iterator<Item = (i64, String)> + use<>> {
     let entries = match fs::read_dir(dir) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -106,7 +111,7 @@ fn logs_in(dir: &Path) -> io::Result<impl Iterator<Item = (i64, String)> + use<>
     };
     Ok(entries.into_iter().flatten().flatten().filter_map(|entry: DirEntry| {
         let mut id = entry.file_name().into_string().ok()?;
-        id.truncate(id.strip_suffix(".log")?.len());
+        id.truncate(id_of(&id)?.len());
         let mut hasher = DefaultHasher::new();
         id.hash(&mut hasher);
         // Only what the listing itself gives: a `stat` for each log would cost more than all the rest.
@@ -141,11 +146,15 @@ fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
     let mut gone: HashSet<i64> =
         connection.prepare("SELECT key FROM settled")?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
     let changes = connection.transaction()?;
-    let mut insert = changes.prepare("INSERT OR IGNORE INTO fresh VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = changes.prepare("INSERT OR IGNORE INTO fresh VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut news = false;
     for (key, id) in logs_in(dir).map_err(Fault::Folder)?.filter(|(key, _)| !gone.remove(key)) {
-        let Ok(log) = open_log(&dir.join(format!("{id}.log"))) else { continue };
+        let Ok(log) = open_log(&dir.join(file_name_of(&id))) else { continue };
         let (header, trailer) = (&log.header, log.trailer.as_ref());
+        // Renaming a file turns neither a record into a call nor a call into a record.
+        if header.record.is_some() != is_record_name(&id) {
+            continue;
+        }
         let exited_well = log.state == State::Completed && trailer.is_some_and(|trailer| trailer.exit_code == 0);
         let may_have_failed = log.state != State::Running && (!exited_well || header.observe.is_some());
         let session = trailer.and_then(|trailer| trailer.session_id.as_deref());
@@ -161,7 +170,8 @@ fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
             state,
             may_have_failed,
             session,
-            chain
+            chain,
+            header.record
         ])?;
         news |= trailer.is_some();
     }
@@ -202,8 +212,10 @@ fn rows(connection: &Connection, query: &Query<'_>) -> rusqlite::Result<Vec<Row>
         ("started <= $", given(&query.until)),
         ("session = $", given(&query.session)),
         ("chain = $", given(&query.chain)),
+        ("record = $", given(&query.record_kind)),
     ];
     let (mut sql, mut values) = (String::from("SELECT id, started, task, element, pid FROM calls WHERE 1"), Vec::new());
+    sql += if query.records { " AND record IS NOT NULL" } else { " AND record IS NULL" };
     for (test, value) in tests {
         if let Some(value) = value {
             values.push(value);

@@ -1,4 +1,4 @@
-//! A hash chain of the calls that were sealed or pruned in a folder. Each line is
+//! A hash chain of the calls and records that were sealed or pruned in a folder. Each line is
 //! `HASH KIND SEAL ID`, where the hash covers the hash before it and the rest of the line.
 
 use std::fs::File;
@@ -32,10 +32,25 @@ impl LedgerLine<'_> {
     fn text(&self) -> String {
         format!("{} {} {}", if self.kind == LedgerKind::Sealed { "sealed" } else { "pruned" }, self.seal, self.id)
     }
+}
 
-    pub(crate) fn hash_after(&self, previous: &str) -> String {
-        Digest::of(format!("{previous} {}", self.text()).as_bytes()).sha256
+/// A line as it was read.
+pub(crate) struct Link<'a> {
+    pub(crate) hash: &'a str,
+    /// All that follows the hash.
+    text: &'a str,
+    /// `None` for a kind that this version does not know.
+    pub(crate) entry: Option<LedgerLine<'a>>,
+}
+
+impl Link<'_> {
+    pub(crate) fn follows(&self, previous: &str) -> bool {
+        hash_after(previous, self.text) == self.hash
     }
+}
+
+fn hash_after(previous: &str, text: &str) -> String {
+    Digest::of(format!("{previous} {text}").as_bytes()).sha256
 }
 
 pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
@@ -54,7 +69,7 @@ pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
     let mut previous = text.lines().next_back().and_then(|line| line.split(' ').next()).unwrap_or(GENESIS).to_owned();
     let mut lines = String::new();
     for entry in entries {
-        previous = entry.hash_after(&previous);
+        previous = hash_after(&previous, &entry.text());
         lines.extend([&previous, " ", &entry.text(), "\n"]);
     }
     file.seek(SeekFrom::Start(start + whole as u64))?;
@@ -63,8 +78,8 @@ pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
     if entries.iter().any(|entry| entry.kind == LedgerKind::Pruned) { file.sync_data() } else { Ok(()) }
 }
 
-/// Visits each whole line as its hash and entry, or as `None` if it is neither.
-pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<(&str, LedgerLine<'_>)>)) -> io::Result<()> {
+/// Visits each whole line in order. One that is malformed is `None`.
+pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<Link<'_>>)) -> io::Result<()> {
     let file = match File::open(dir.join(FILE)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         opened => opened?,
@@ -80,13 +95,14 @@ pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<(&str, LedgerLine<'_
     Ok(())
 }
 
-fn parse(line: &str) -> Option<(&str, LedgerLine<'_>)> {
-    let mut words = line.lines().next()?.splitn(4, ' ');
-    let (hash, kind, seal, id) = (words.next()?, words.next()?, words.next()?, words.next()?);
+fn parse(line: &str) -> Option<Link<'_>> {
+    let (hash, text) = line.lines().next()?.split_once(' ')?;
+    let (kind, rest) = text.split_once(' ')?;
     let kind = match kind {
         "sealed" => LedgerKind::Sealed,
         "pruned" => LedgerKind::Pruned,
-        _ => return None,
+        _ => return Some(Link { hash, text, entry: None }),
     };
-    Some((hash, LedgerLine { kind, seal, id }))
+    let (seal, id) = rest.split_once(' ')?;
+    Some(Link { hash, text, entry: Some(LedgerLine { kind, seal, id }) })
 }

@@ -1,9 +1,11 @@
-//! The folder of logs: look-up, listing, tasks, the ledger and pruning.
+//! The folder of logs: look-up, listing, tasks, records, the ledger and pruning.
 
 mod filter;
 mod index;
 pub(crate) mod ledger;
 pub(crate) mod prune;
+#[cfg_attr(not(test), expect(dead_code))]
+pub(crate) mod records;
 pub(crate) mod task;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +16,7 @@ pub(crate) use index::{Query, Row, chain_key};
 use crate::base::files;
 use crate::base::text::printable;
 use crate::call::{Recipes, Recording};
+use crate::log::file_name_of;
 use crate::model::{Context, Error, Result};
 use crate::registry::Registry;
 
@@ -37,7 +40,7 @@ impl Store {
     }
 
     pub(crate) fn path_of(&self, id: &str) -> PathBuf {
-        self.dir.join(format!("{id}.log"))
+        self.dir.join(file_name_of(id))
     }
 
     /// Newest first.
@@ -46,6 +49,7 @@ impl Store {
     }
 
     /// The log that a path, an id, a unique start or end of an id, or `last` names.
+    /// A record is found only by its path or its whole id.
     pub(crate) fn find(&self, call: &Path) -> Result<PathBuf> {
         let text = call.to_string_lossy();
         let missing = || Error::NoSuchCall { call: printable(&text), dir: self.dir.clone() };

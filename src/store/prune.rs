@@ -1,4 +1,4 @@
-//! Removing old logs, with what stands beside them.
+//! Removing old logs, with what stands beside them and the records of their tasks.
 
 use std::collections::HashMap;
 use std::fs;
@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::ledger::{self, LedgerKind, LedgerLine};
-use super::{Query, Store};
+use super::{Query, Row, Store};
 use crate::base::clock::Moment;
-use crate::log::{Log, Sibling, is_log_name};
+use crate::log::{Log, Sibling, id_of, is_log_name, is_record_name};
 use crate::model::{Context, Result, State};
 
 /// A spool without a log may belong to a call or a chain that is just starting, or still running.
@@ -26,35 +26,73 @@ pub(crate) struct Removal {
     touched: Option<SystemTime>,
 }
 
+/// What a task still has in the folder.
+#[derive(Default)]
+struct Remains<'a> {
+    calls: usize,
+    records: Vec<&'a Row>,
+}
+
 impl Store {
     /// What must go, oldest first, for nothing to be older or larger than this.
     pub(crate) fn removals(&self, older_than: Option<Duration>, max_size: Option<u64>) -> Result<Vec<Removal>> {
-        let rows = self.select(&Query::default())?;
+        // Records first, so that each call that was made before one of them is seen.
+        let records = self.select(&Query { records: true, ..Query::default() })?;
+        let calls = self.select(&Query::default())?;
         let mut groups = self.groups()?;
-        let calls: Vec<_> = rows.iter().rev().filter_map(|row| Some((row.started, groups.remove(&row.id)?))).collect();
         let abandoned =
             |group: &Removal| group.touched.and_then(|time| time.elapsed().ok()).is_some_and(|age| age > ORPHAN_AGE);
         let mut removals: Vec<Removal> =
-            groups.into_values().filter(|group| !group.has_log && abandoned(group)).collect();
+            groups.extract_if(|_, group| !group.has_log && abandoned(group)).map(|(_, group)| group).collect();
 
+        let mut total: u64 = calls.iter().chain(&records).filter_map(|row| Some(groups.get(&row.id)?.bytes)).sum();
+        // Gives the bytes that are freed, or `None` if the log must stay.
+        let mut take = |row: &Row| {
+            let removal = self.with_log(groups.remove(&row.id)?)?;
+            let bytes = removal.bytes;
+            removals.push(removal);
+            Some(bytes)
+        };
         let cutoff = older_than.map(|age| Moment::now().micros().saturating_sub(age.as_micros() as i64));
-        let mut total: u64 = calls.iter().map(|(_, call)| call.bytes).sum();
-        for (started, mut call) in calls {
-            if cutoff.is_none_or(|cutoff| started >= cutoff) && max_size.is_none_or(|limit| total <= limit) {
+        let is_old = |row: &Row| cutoff.is_some_and(|cutoff| row.started < cutoff);
+
+        let mut tasks: HashMap<&str, Remains<'_>> = HashMap::new();
+        for task in calls.iter().filter_map(|call| call.task.as_deref()) {
+            tasks.entry(task).or_default().calls += 1;
+        }
+        for record in records.iter().rev() {
+            match record.task.as_deref().and_then(|task| tasks.get_mut(task)) {
+                Some(task) => task.records.push(record),
+                None if is_old(record) => total -= take(record).unwrap_or(0),
+                // An order comes before the first call of its task.
+                None => {}
+            }
+        }
+        for call in calls.iter().rev() {
+            if !is_old(call) && max_size.is_none_or(|limit| total <= limit) {
                 break;
             }
-            let path = self.path_of(&call.id);
-            if let Some(log) = Log::open(&path).ok().filter(|log| log.state != State::Running) {
-                call.seal = Some(log.seal.unwrap_or_else(|| "-".into()));
-                call.files.push(path);
-                total -= call.bytes;
-                removals.push(call);
+            let Some(bytes) = take(call) else { continue };
+            total -= bytes;
+            let Some(task) = call.task.as_deref().and_then(|task| tasks.get_mut(task)) else { continue };
+            task.calls -= 1;
+            if task.calls == 0 {
+                total -= task.records.iter().filter_map(|record| take(record)).sum::<u64>();
             }
         }
         Ok(removals)
     }
 
-    /// The regular files whose names are ours, by call.
+    /// Adds the log itself to its siblings, unless it is still being written or cannot be read.
+    fn with_log(&self, mut removal: Removal) -> Option<Removal> {
+        let path = self.path_of(&removal.id);
+        let log = Log::open(&path).ok().filter(|log| log.state != State::Running)?;
+        removal.seal = Some(log.seal.unwrap_or_else(|| "-".into()));
+        removal.files.push(path);
+        Some(removal)
+    }
+
+    /// The regular files whose names are ours, by call or record.
     fn groups(&self) -> Result<HashMap<String, Removal>> {
         let mut groups: HashMap<String, Removal> = HashMap::new();
         if !self.dir.exists() {
@@ -63,7 +101,8 @@ impl Store {
         for entry in fs::read_dir(&self.dir).at("list", &self.dir)?.flatten() {
             let (Ok(name), Ok(file)) = (entry.file_name().into_string(), entry.metadata()) else { continue };
             let log = Sibling::ALL.iter().find_map(|sibling| name.strip_suffix(sibling.suffix())).unwrap_or(&name);
-            let Some(id) = log.strip_suffix(".log").filter(|_| is_log_name(log) && file.is_file()) else { continue };
+            let is_ours = (is_log_name(log) || is_record_name(log)) && file.is_file();
+            let Some(id) = id_of(log).filter(|_| is_ours) else { continue };
             let group =
                 groups.entry(id.to_owned()).or_insert_with(|| Removal { id: id.to_owned(), ..Removal::default() });
             group.bytes += file.len();

@@ -1,0 +1,162 @@
+//! Sealed records that are no calls, such as an order or a chain's judgements.
+
+use std::fs;
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::ledger::{self, LedgerKind, LedgerLine};
+use super::{Query, Store};
+use crate::base::clock::Moment;
+use crate::base::files;
+use crate::log::{Header, Log, Trailer, Writer, new_record_id};
+use crate::model::{Context, Error, Result, Stream};
+
+/// A record as it stood when it was opened.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub(crate) log: Log,
+    pub(crate) kind: String,
+}
+
+impl Record {
+    fn open(path: &Path) -> Result<Self> {
+        let log = Log::open(path)?;
+        let no_record = || Error::invalid(format!("{} is a call, not a record", path.display()));
+        Ok(Self { kind: log.header.record.clone().ok_or_else(no_record)?, log })
+    }
+
+    /// What the record says. One that does not match its own seal is an error.
+    /// Whether the ledger has that seal is for the caller to check.
+    pub(crate) fn body<T: DeserializeOwned>(&self) -> Result<T> {
+        let fault = |why: String| Error::invalid(format!("cannot use the record {}: {why}", self.log.path.display()));
+        if let Some(damage) = self.log.damage()? {
+            return Err(fault(damage));
+        }
+        serde_json::from_reader(BufReader::new(self.log.stream(Stream::Stdout)))
+            .map_err(|error| fault(format!("{error}; a later version of cli-gateway may have written it")))
+    }
+}
+
+impl Store {
+    /// Seals `body` as a record of the task, and enters it in the ledger.
+    pub(crate) fn write_record(&self, kind: &str, task: &str, body: &impl Serialize) -> Result<Record> {
+        self.write_record_with(kind, task, body, |_| Ok(()))
+    }
+
+    /// As [`Self::write_record`], with the sections that `add_sections` gives [`Writer::add_section`].
+    /// After an error there is no record.
+    pub(crate) fn write_record_with(
+        &self,
+        kind: &str,
+        task: &str,
+        body: &impl Serialize,
+        add_sections: impl FnOnce(&mut Writer) -> io::Result<()>,
+    ) -> Result<Record> {
+        let started = Moment::now();
+        let header = Header {
+            id: new_record_id(started, kind),
+            started,
+            record: Some(kind.to_owned()),
+            task: Some(task.to_owned()),
+            cwd: files::real_path(Path::new(".")).ok().map(|cwd| cwd.to_string_lossy().into_owned()),
+            argv: vec![kind.into()],
+            element: "record".into(),
+            capture: true,
+            ..Header::default()
+        };
+        let path = self.path_of(&header.id);
+        let write = || {
+            let mut json = serde_json::to_vec_pretty(body)?;
+            json.push(b'\n');
+            files::create_private_dir(&self.dir)?;
+            let mut writer = Writer::create_hidden(&path, &header)?;
+            writer.record(Stream::Stdout, &json, 0)?;
+            add_sections(&mut writer)?;
+            writer.finish(Trailer::default(), |seal| {
+                ledger::append(&self.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id: &header.id }])
+            })
+        };
+        let entered = write().at("write", &path)?;
+        // A record that the ledger does not have could later be changed or removed unseen.
+        entered.inspect_err(|_| drop(fs::remove_file(&path))).at("write", &self.dir.join(ledger::FILE))?;
+        Record::open(&path)
+    }
+
+    /// The records of a task, of one kind or of all, oldest first. Altered ones are among them.
+    pub(crate) fn records(&self, task: &str, kind: Option<&str>) -> Result<Vec<Record>> {
+        let rows = self.select(&Query { records: true, record_kind: kind, task: Some(task), ..Query::default() })?;
+        // One that the index knows and that no longer opens is an error, lest an older one pass for the newest.
+        rows.iter().rev().map(|row| Record::open(&self.path_of(&row.id))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::read_to_string;
+
+    use super::*;
+    use crate::registry::Registry;
+
+    fn store() -> (tempfile::TempDir, Store) {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::new(Some(&dir.path().join("logs")), &Registry::default()).unwrap();
+        (dir, store)
+    }
+
+    #[test]
+    fn records_come_back_by_task_and_kind_oldest_first() {
+        let (_dir, store) = store();
+        for (kind, task, body) in
+            [("order", "t", "一"), ("note", "t", "二"), ("order", "u", "三"), ("order", "t", "四")]
+        {
+            assert_eq!(store.write_record(kind, task, &body).unwrap().kind, kind);
+        }
+        let bodies = |kind| -> Vec<String> {
+            store.records("t", kind).unwrap().iter().map(|record| record.body().unwrap()).collect()
+        };
+        assert_eq!(bodies(None), ["一", "二", "四"]);
+        assert_eq!(bodies(Some("order")), ["一", "四"]);
+        assert!(store.select(&Query::default()).unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_record_is_unseen_until_it_is_sealed_with_its_sections() {
+        let (_dir, store) = store();
+        let record = store.write_record_with("order", "t", &1, |writer| {
+            assert!(store.records("t", None).unwrap().is_empty());
+            writer.add_section("patch", |out| out.write_all(b"+a"))
+        });
+        let log = record.unwrap().log;
+        assert_eq!(read_to_string(log.section("patch").unwrap()).unwrap(), "+a");
+        let line = format!(" sealed {} {}\n", log.seal.as_ref().unwrap(), log.id());
+        assert!(fs::read_to_string(store.dir.join(ledger::FILE)).unwrap().ends_with(&line));
+    }
+
+    #[test]
+    fn a_record_that_fails_leaves_no_file() {
+        let (_dir, store) = store();
+        let broken = |writer: &mut Writer| writer.add_section("patch", |_| Err(io::Error::other("broken")));
+        store.write_record_with("order", "t", &1, broken).unwrap_err();
+        assert_eq!(fs::read_dir(&store.dir).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_record_that_the_ledger_cannot_take_is_not_kept() {
+        let (_dir, store) = store();
+        fs::create_dir_all(store.dir.join(ledger::FILE)).unwrap();
+        store.write_record("order", "t", &1).unwrap_err();
+        assert!(store.records("t", None).unwrap().is_empty());
+    }
+
+    #[test]
+    fn an_altered_record_is_listed_and_gives_no_body() {
+        let (_dir, store) = store();
+        let path = store.write_record("order", "t", &"refused").unwrap().log.path;
+        fs::write(&path, fs::read_to_string(&path).unwrap().replace("refused", "allowed")).unwrap();
+        let error = store.records("t", None).unwrap()[0].body::<String>().unwrap_err();
+        assert!(error.to_string().contains("altered"), "{error}");
+    }
+}
