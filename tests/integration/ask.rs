@@ -23,7 +23,7 @@ fn a_prompt_arrives_intact_and_the_answer_is_printed() {
     world.feed("ask claude", &long).prints(&long);
     world.feed("ask claude Review", "a diff").prints("Review\n\na diff\n");
     world.run("replay last --stdin").prints("Review\n\na diff");
-    world.run("ask claude").exits(2).says("the prompt is empty");
+    world.run("ask claude").exits(2).stderr_has("the prompt is empty");
 }
 
 #[test]
@@ -32,9 +32,9 @@ fn a_prompt_that_must_be_an_argument_arrives_or_is_refused() {
     world.play("hermes", &["args"]);
     world.command("ask hermes").arg(AWKWARD).ran().prints(json!([format!("--oneshot={AWKWARD}")]).to_string());
     world.feed("ask hermes Review -- -m x", "a diff").prints(r#"["--oneshot=Review\n\na diff","-m","x"]"#);
-    world.feed("ask hermes", "x".repeat(1 << 20)).exits(125).says("too long");
+    world.feed("ask hermes", "x".repeat(1 << 20)).exits(125).stderr_has("too long");
     world.spec("tool", "prompt = { args = ['rest'], via = 'arg' }");
-    world.run("ask tool '-x y'").exits(125).says("starts with `-`");
+    world.run("ask tool '-x y'").exits(125).stderr_has("starts with `-`");
     world.run("ask git hello").exits(125);
 }
 
@@ -43,7 +43,7 @@ fn a_silent_pipe_is_dropped_unless_it_was_asked_for() {
     let world = World::new();
     world.agent_echoes("claude");
     let mut patient = world.command("ask --stdin record claude first").stdin(Stdio::piped()).start();
-    world.command("ask claude hi").stdin(Stdio::piped()).ran().prints("hi\n").says("stayed silent");
+    world.command("ask claude hi").stdin(Stdio::piped()).ran().prints("hi\n").stderr_has("stayed silent");
     std::io::Write::write_all(&mut patient.0.stdin.take().unwrap(), b"late").unwrap();
     patient.finish().prints("first\n\nlate\n");
 }
@@ -84,7 +84,7 @@ fn a_failure_that_only_the_stream_shows_fails_ask() {
     world.play("claude", &["line", r#"{"type":"result","subtype":"success","is_error":true,"result":"no credit"}"#]);
     assert!(world.run("ask claude hi").exits(1).receipt().starts_with("cli-gateway: verdict=failed seal="));
     assert_has!(world.last(), { "success": true, "verdict": "failed", "reasons": ["no credit"] });
-    world.run("run-cli --observe claude -p hi").exits(0).says("verdict=failed");
+    world.run("run-cli --observe claude -p hi").exits(0).stderr_has("verdict=failed");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_resumed_call_is_bonded_and_counts_nothing_twice() {
     assert_has!(second, { "command": "codex exec resume s1 - --json", "bonds": [first["id"]], "warnings": [] });
     assert_eq!(second["usage"]["input_tokens"], 15);
     assert_eq!(world.json("task t --json")["usage"]["input_tokens"], 25);
-    world.run("ask --resume last claude hi").exits(2).says("cannot resume");
+    world.run("ask --resume last claude hi").exits(2).stderr_has("cannot resume");
 }
 
 #[test]
@@ -146,5 +146,5 @@ fn the_manuals_recipe_makes_a_new_cli_observable() {
 
 #[test]
 fn a_cli_that_cannot_be_prompted_says_so_whatever_its_policy() {
-    World::new().run("ask git hi").exits(125).says("does not say how to prompt").omits("subcommand");
+    World::new().run("ask git hi").exits(125).stderr_has("does not say how to prompt").omits("subcommand");
 }

@@ -17,7 +17,9 @@ fn output_passes_through_and_a_receipt_follows_on_its_own_line() {
     assert!(receipt.unwrap().is_match(&ran.stderr()), "{}", ran.stderr());
     world.run("replay last --stdout").prints("no newline");
     world.run("replay last --stderr").prints("oops");
-    world.run("replay last").says("--- STDOUT ---\nno newline\n--- STDERR ---\noops\n--- END ---\n# exit_code: 3\n");
+    world
+        .run("replay last")
+        .stdout_has("--- STDOUT ---\nno newline\n--- STDERR ---\noops\n--- END ---\n# exit_code: 3\n");
 }
 
 #[test]
@@ -38,8 +40,8 @@ fn summary_and_quiet_change_only_what_is_printed() {
     let world = World::new();
     let summary = world.command("run --tail 3 tool out abcdef").env("CLI_GATEWAY_OUTPUT", "summary").ran();
     assert!(summary.text().starts_with("exit=0 duration=") && summary.text().ends_with(".log\ndef"));
-    summary.says("truncated");
-    world.run("run --quiet tool out abc").prints("").says("seal=");
+    summary.stderr_has("truncated");
+    world.run("run --quiet tool out abc").prints("").stderr_has("seal=");
     world.run("replay last --stdout").prints("abc");
 }
 
@@ -81,7 +83,7 @@ fn a_child_that_prints_a_log_changes_no_metadata() {
     world.run(&format!("run tool file '{other}' err-file '{other}' exit 9")).exits(9);
     assert_has!(world.last(), { "exit_code": 9, "task": null });
     world.run("replay last --stdout").prints(fs::read(other).unwrap());
-    world.run("task other").says("1 atom");
+    world.run("task other").stdout_has("1 atom");
     world.run("verify last --exit 9").exits(0);
 }
 
@@ -119,7 +121,7 @@ fn wrong_usage_starts_and_records_nothing() {
 #[test]
 fn only_a_failure_to_start_is_retried() {
     let world = World::new();
-    world.run("run --task-id a --retry-count 2 no-such-tool").exits(127).says("command not found");
+    world.run("run --task-id a --retry-count 2 no-such-tool").exits(127).stderr_has("command not found");
     assert_eq!(column(&world.json("task a --json")["atoms"], "state"), json!(["not_found", "not_found", "not_found"]));
     world.write("plain.txt", "text");
     world.run("run ./plain.txt").exits(126);
@@ -138,15 +140,15 @@ fn a_call_is_found_by_path_id_or_either_end_of_it() {
     for name in [id, text(&first["log_path"]), &id[id.len() - 8..], &id[..id.len() - 1]] {
         world.run(&format!("replay '{name}' --stdout")).prints("first");
     }
-    world.run("replay 2").exits(2).says("several calls");
-    world.run("replay nothing").exits(2).says("no call");
+    world.run("replay 2").exits(2).stderr_has("several calls");
+    world.run("replay nothing").exits(2).stderr_has("no call");
 }
 
 #[test]
 fn an_uncaptured_call_has_a_record_without_output() {
     let world = World::new();
     world.run("run --no-capture tool line hi").prints("hi\n");
-    world.run("replay last --stdout").prints("").says("not recorded");
+    world.run("replay last --stdout").prints("").stderr_has("not recorded");
     assert_has!(world.json("run --no-capture --json tool line hi"), { "success": true, "stdout_tail": "" });
 }
 
@@ -176,7 +178,7 @@ fn the_header_has_the_head_of_the_repository() {
 fn a_plain_call_leaves_stdin_unrecorded() {
     let world = World::new();
     world.feed("run tool cat", "in").prints("in");
-    world.run("replay last --stdin").prints("").says("not recorded");
+    world.run("replay last --stdin").prints("").stderr_has("not recorded");
     world.feed("run --stdin-devnull tool cat", "in").prints("");
 }
 
@@ -204,14 +206,14 @@ mod unix {
     #[cfg(target_os = "linux")]
     fn a_capture_file_that_shrinks_is_a_warning() {
         let script = "cli-gateway run --capture-via file -- sh -c 'echo a; echo b >/dev/stdout; echo c'";
-        World::new().shell(script).exits(0).says("warning: the child truncated its stdout");
+        World::new().shell(script).exits(0).stderr_has("warning: the child truncated its stdout");
     }
 
     #[test]
     fn an_argument_that_is_not_utf8_is_kept() {
         let world = World::new();
         world.command("run tool rest").arg(OsStr::from_bytes(b"caf\xe9")).ran().exits(0);
-        world.run("replay last").says("\"caf\u{fffd}e9\"]");
+        world.run("replay last").stdout_has("\"caf\u{fffd}e9\"]");
     }
 
     #[test]

@@ -31,13 +31,18 @@ impl World {
 fn a_step_reads_the_one_before_and_the_bond_is_recorded() {
     let world = World::new();
     world.chain("args = ['line', 'hello {{ vars.who }}']\nargs = ['upper']");
-    world.run("chain chain.toml --var who=收到").exits(0).prints("HELLO 收到\n").says("formula: tool×2").says("seal=");
+    world
+        .run("chain chain.toml --var who=收到")
+        .exits(0)
+        .prints("HELLO 收到\n")
+        .stderr_has("formula: tool×2")
+        .stderr_has("seal=");
     let (_, result) = world.statuses("");
     assert_fits("chain-result", &result);
     assert!(text(&result["task"]).starts_with("chain-"));
     assert_eq!(result["steps"][1]["result"]["bonds"], json!([result["steps"][0]["result"]["id"]]));
-    world.run(&format!("task {}", text(&result["task"]))).says("2 atoms");
-    world.run("verify last").exits(0).says("its input is what");
+    world.run(&format!("task {}", text(&result["task"]))).stdout_has("2 atoms");
+    world.run("verify last").exits(0).stdout_has("its input is what");
 }
 
 #[test]
@@ -69,11 +74,11 @@ fn every_fault_is_found_with_its_line_before_any_step_runs() {
         ("expect = { schema = 'remote.json' }", "works offline"),
     ] {
         world.chain(&format!("id = 'first', args = ['touch', 'ran']\n{step}"));
-        world.run("chain chain.toml").exits(125).says(words).says("chain.toml:4");
-        world.run("registry check chain.toml").exits(1).says(words);
+        world.run("chain chain.toml").exits(125).stderr_has(words).stderr_has("chain.toml:4");
+        world.run("registry check chain.toml").exits(1).stdout_has(words);
     }
     world.chain("args = ['touch', 'ran', 'out', '{{ vars.who }}']\nargs = ['cat']");
-    world.run("chain chain.toml --var woh=x").exits(125).says("did you mean `who`?");
+    world.run("chain chain.toml --var woh=x").exits(125).stderr_has("did you mean `who`?");
     world
         .run("chain chain.toml --dry-run")
         .exits(0)
@@ -85,12 +90,12 @@ fn every_fault_is_found_with_its_line_before_any_step_runs() {
 fn the_limits_are_enforced() {
     let world = World::new();
     world.chain(&"args = []\n".repeat(10_001));
-    world.run("chain chain.toml").exits(125).says("may have 10000 steps");
+    world.run("chain chain.toml").exits(125).stderr_has("may have 10000 steps");
     world.write("chain.toml", " ".repeat(5 << 20));
-    world.run("chain chain.toml").exits(125).says("limit of 4 MiB");
+    world.run("chain chain.toml").exits(125).stderr_has("limit of 4 MiB");
     for (terms, status, words) in [(490, 0, "out 491"), (200_000, 125, "may have 1000 bytes")] {
         world.chain(&format!("args = ['out', '{{{{ 1{} }}}}']", "+1".repeat(terms)));
-        world.run("chain chain.toml").exits(status).says(words);
+        world.run("chain chain.toml").exits(status).stderr_has(words);
     }
 }
 
@@ -101,7 +106,7 @@ fn rendered_arguments_meet_the_policy_and_the_systems_limit() {
     world.write("flag", "--yolo");
     for (first, words) in [("'file', 'flag'", "is denied"), ("'fill', '2000000'", "with `from`")] {
         world.chain(&format!("args = [{first}]\nargs = ['rest', '{{{{ steps.step1.output }}}}']"));
-        world.run("chain chain.toml").exits(1).says(words);
+        world.run("chain chain.toml").exits(1).stderr_has(words);
         assert_has!(world.last(), { "state": "denied" });
     }
 }
@@ -118,7 +123,7 @@ fn independent_steps_run_at_once_and_join_in_order() {
     );
     world.feed("chain chain.toml --task-id t", "abc").exits(0).prints("30ABC");
     assert_eq!(world.out("task t --mermaid").matches("-->").count(), 5);
-    world.run("task t --mermaid").says("-. after .->");
+    world.run("task t --mermaid").stdout_has("-. after .->");
     world.chain("args = ['size']");
     world.feed("chain chain.toml", "abc").prints("0");
 }
@@ -144,7 +149,7 @@ fn an_output_stays_text_and_an_agents_answer_travels_without_its_json() {
         .run("chain chain.toml")
         .exits(0)
         .prints(format!("Say:\n\n{words}|{words}\n{words}"))
-        .says("20 in (8 cached), 4 out, $0.2500");
+        .stderr_has("20 in (8 cached), 4 out, $0.2500");
     world.out("logs").lines().for_each(|log| drop(world.run(&format!("verify '{log}'")).exits(0)));
 }
 
@@ -182,15 +187,18 @@ fn the_examples_run() {
 
     world.agent_echoes("codex");
     world.agent_says("claude", "Looks fine.");
-    run("review").exits(1).says("the output is not JSON");
+    run("review").exits(1).stderr_has("the output is not JSON");
     world.agent_says("claude", "```json\n{\"approve\": true, \"findings\": []}\n```");
-    run("review").exits(0).says("claude×2 + git×1 + codex×1");
+    run("review").exits(0).stderr_has("claude×2 + git×1 + codex×1");
     assert!(world.out("replay last --stdin").contains("Change nothing.\n\ndiff --git\n"));
 
     world.play("cargo", &["line", "1 test", "err", "a panic", "fail-without", "fixed"]);
     world.play("codex", &["touch", "fixed", "out", &crate::agents::stream_saying("codex", "Fixed.")]);
-    run("fix-tests").exits(0).says("failed (allowed)");
+    run("fix-tests").exits(0).stderr_has("failed (allowed)");
     let atoms = &world.json("task fix-tests --json")["atoms"];
     assert_eq!(column(atoms, "exit_code"), json!([1, 0, 0]));
-    world.run(&format!("replay {} --stdin", text(&atoms[1]["id"]))).says("exited 1.").says("a panic\n\n1 test\n");
+    world
+        .run(&format!("replay {} --stdin", text(&atoms[1]["id"])))
+        .stdout_has("exited 1.")
+        .stdout_has("a panic\n\n1 test\n");
 }

@@ -15,7 +15,7 @@ fn the_nine_and_the_users_own_are_checked_and_the_others_never_fail_it() {
 
     nine.iter().for_each(|name| world.play(&name.replace("qoder", "qodercli"), &["line", "0.0.1"]));
     world.play("gemini", &["exit", "1"]);
-    world.run("doctor").exits(0).says("gemini").omits("qwen").says("the recipe was tested with");
+    world.run("doctor").exits(0).stdout_has("gemini").omits("qwen").stdout_has("the recipe was tested with");
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_report_in_the_operators_form_passes() {
     for text in OPERATORS.map(operator) {
         let form = text.split_once("```markdown\n").unwrap().1.split("```").next().unwrap();
         let report = form.replace("<its receipt, the whole line>", &receipt);
-        world.feed("verify --report - --task-id t", &report).exits(1).says("did not say this");
+        world.feed("verify --report - --task-id t", &report).exits(1).stdout_has("did not say this");
         let report = report.replace("<words from its output, exactly>", "80 tests pass");
         world.feed("verify --report - --task-id t", report).exits(0);
     }
@@ -66,7 +66,7 @@ fn operators_are_installed_in_each_hosts_form_and_edits_are_kept() {
         assert!(text.contains("\nmode: subagent\n---\n") && !text.contains("\ntools:"));
     }
     world.write(".zcode/agents/goose.md", "my notes");
-    world.run("agents install --for zcode").says("--force");
+    world.run("agents install --for zcode").stdout_has("--force");
     assert_eq!(world.read(".zcode/agents/goose.md"), "my notes");
     world.run("agents install --for zcode --force").exits(0);
     assert_eq!(world.read(".zcode/agents/goose.md"), operator("goose"));
@@ -76,9 +76,9 @@ fn operators_are_installed_in_each_hosts_form_and_edits_are_kept() {
 fn completions_and_man_pages_come_from_the_definitions() {
     let world = World::new();
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        world.run(&format!("completions {shell}")).exits(0).says("idle-timeout").omits("__record");
+        world.run(&format!("completions {shell}")).exits(0).stdout_has("idle-timeout").omits("__record");
     }
-    world.run("man").exits(0).says(".TH cli-gateway 1");
+    world.run("man").exits(0).stdout_has(".TH cli-gateway 1");
     world.run("man --out pages").exits(0);
     assert!(world.read("pages/cli-gateway-verify.1").contains(r"\-\-report"));
 }
@@ -92,7 +92,7 @@ fn the_readmes_examples_run() {
     world.agent_says("claude", "A typo.");
     world.agent_echoes("codex");
     let blocks: Vec<&str> = readme.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-    world.shell(&format!("set -e\n{}", blocks.concat())).exits(0).says("verified: 2 receipts");
+    world.shell(&format!("set -e\n{}", blocks.concat())).exits(0).stdout_has("verified: 2 receipts");
     assert!(world.read("fix-login.html").contains("A typo."));
 }
 

@@ -101,7 +101,7 @@ fn crush() {
 #[ignore = "needs the real CLIs"]
 fn plain_runs_are_recorded_whole() {
     let world = World::new();
-    let version = world.mocked("cli-gateway run-cli claude --version").exits(0).says("(Claude Code)");
+    let version = world.mocked("cli-gateway run-cli claude --version").exits(0).stdout_has("(Claude Code)");
     world.run("replay last --stdout").prints(version.text());
     let stream = world.mocked("cli-gateway run -- gemini --output-format stream-json -p big").exits(0).text();
     assert!(stream.len() > 1_000_000 && stream.lines().last().unwrap().contains(r#""type":"result""#));

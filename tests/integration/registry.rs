@@ -10,11 +10,11 @@ use crate::world::{Launch, World, assert_fits, assert_has, source};
 fn a_dropped_file_registers_a_cli_and_all_after_its_name_is_its_own() {
     let world = World::new();
     world.play("mytool", &["args"]);
-    world.run("run-cli --task-id t mytool").exits(125).says("not a registered CLI").says("mytool.toml");
+    world.run("run-cli --task-id t mytool").exits(125).stderr_has("not a registered CLI").stderr_has("mytool.toml");
     assert_has!(world.last(), { "state": "denied", "task": "t", "pid": null });
     world.spec("mytool", "");
     world.run("run-cli mytool --version --help --json -- x").prints(r#"["--version","--help","--json","--","x"]"#);
-    world.run("run-cli mytol").exits(125).says("did you mean `mytool`?");
+    world.run("run-cli mytol").exits(125).stderr_has("did you mean `mytool`?");
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn the_working_directory_is_never_a_layer() {
     world.write("registry.d/mytool.toml", "");
     world.run("run-cli mytool").exits(125);
     world.run("run-cli --registry . mytool").exits(0);
-    world.run("run-cli --registry nowhere mytool").exits(125).says("nowhere");
+    world.run("run-cli --registry nowhere mytool").exits(125).stderr_has("nowhere");
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn layers_merge_key_by_key_and_show_where_each_value_came_from() {
     world.write("xdg/cli-gateway/other.toml", "command = 'tool'");
     world.command("run-cli other").env("XDG_CONFIG_HOME", world.path("xdg")).ran().exits(0);
     world.spec("tool", "enabled = false");
-    world.run("run-cli tool").exits(125).says("enabled = false");
+    world.run("run-cli tool").exits(125).stderr_has("enabled = false");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_policy_holds_against_every_spelling() {
         world.spec("mytool", &format!("[policy]\n{policy}"));
         for args in refused.split('|') {
             let rule = policy.split(' ').next().unwrap();
-            world.run(&format!("run-cli mytool {args}")).exits(125).says(rule).says("mytool.toml");
+            world.run(&format!("run-cli mytool {args}")).exits(125).stderr_has(rule).stderr_has("mytool.toml");
         }
         allowed.split('|').for_each(|args| drop(world.run(&format!("run-cli mytool {args}")).exits(0)));
     }
@@ -100,11 +100,11 @@ fn a_bad_spec_names_its_line_and_disables_only_its_cli() {
         ("[[observe.rule]]\nwhen = { type = 'x' }", "did you mean `/type`?"),
     ] {
         world.spec("claude", spec);
-        world.run("run-cli claude").exits(125).says("claude.toml:2").says(words);
-        world.run("registry check").exits(1).says("1 failure");
+        world.run("run-cli claude").exits(125).stderr_has("claude.toml:2").stderr_has(words);
+        world.run("registry check").exits(1).stdout_has("1 failure");
     }
     world.run("run-cli tool").exits(0);
-    world.run("registry list").exits(0).says("invalid");
+    world.run("registry list").exits(0).stdout_has("invalid");
 }
 
 #[test]
@@ -116,21 +116,21 @@ fn a_spec_is_the_same_however_it_was_saved() {
         world.run("run-cli tool env A").prints("收到\né\n");
     }
     world.write(".config/cli-gateway/tool.toml", b"# \xca\xd5\xb5\xbd");
-    world.run("run-cli tool").exits(125).says("save it as UTF-8");
+    world.run("run-cli tool").exits(125).stderr_has("save it as UTF-8");
     world.spec("tool", &"#".repeat(2 << 20));
-    world.run("run-cli tool").exits(125).says("limit of 1 MiB");
+    world.run("run-cli tool").exits(125).stderr_has("limit of 1 MiB");
 }
 
 #[test]
 fn check_runs_samples_and_warns_of_a_retry_that_has_no_effect() {
     let world = World::new();
     world.spec("tool", "retry_on = 'timeout'");
-    world.run("registry check").exits(0).says("has no effect").says("13 checked");
+    world.run("registry check").exits(0).stdout_has("has no effect").stdout_has("13 checked");
     world.write(
         "new.toml",
         "[[observe.rule]]\nkind = 'error'\n[[observe.sample]]\nlines = '{}'\nevents = [{ kind = 'text' }]",
     );
-    world.run("registry check new.toml").exits(1).says("new.toml:5");
+    world.run("registry check new.toml").exits(1).stdout_has("new.toml:5");
 }
 
 #[test]

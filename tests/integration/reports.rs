@@ -26,16 +26,16 @@ fn honest_reports_pass_and_their_twins_fail() {
             let report = report.replace("QUOTE", quote).replace("ENDING", ending).replace("RECEIPT", receipt);
             world.feed("verify --report - --task-id t --cli codex", report)
         };
-        check(&receipt, quote).exits(0).says("Prose is not judged").says("quotation");
-        check(&receipt.replace("-codex-", "-codex-0"), quote).exits(1).says("no such log");
-        check(&other, quote).exits(1).says("its task is u");
-        check(&receipt.replace("exit=0", "exit=1"), quote).exits(1).says("its exit code is 0");
-        check(&receipt, "81 tests pass").exits(1).says("nearest: \"Fixed \"login\": 80 tests pass\"");
-        check(&receipt, "0 tests pass").exits(1).says("did not say this");
-        check("all went well", quote).exits(1).says("no receipt");
+        check(&receipt, quote).exits(0).stdout_has("Prose is not judged").stdout_has("quotation");
+        check(&receipt.replace("-codex-", "-codex-0"), quote).exits(1).stdout_has("no such log");
+        check(&other, quote).exits(1).stdout_has("its task is u");
+        check(&receipt.replace("exit=0", "exit=1"), quote).exits(1).stdout_has("its exit code is 0");
+        check(&receipt, "81 tests pass").exits(1).stdout_has("nearest: \"Fixed \"login\": 80 tests pass\"");
+        check(&receipt, "0 tests pass").exits(1).stdout_has("did not say this");
+        check("all went well", quote).exits(1).stdout_has("no receipt");
     }
-    world.feed("verify --report -", receipt.replace("seal=", "seal=0")).exits(1).says("its seal is");
-    world.feed("verify --report - --cli claude", &receipt).exits(1).says("its cli is codex");
+    world.feed("verify --report -", receipt.replace("seal=", "seal=0")).exits(1).stdout_has("its seal is");
+    world.feed("verify --report - --cli claude", &receipt).exits(1).stdout_has("its cli is codex");
     world.feed("verify --report -", "seal=00000000 log=last").exits(1);
 
     let utf16: Vec<u8> = format!("\u{feff}{receipt}\n{other}").encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -37,7 +37,7 @@ fn a_pipeline_is_reused_whole_and_its_output_is_printed_again() {
     let world = World::new();
     world.chain("args = ['touch', 'paid', 'out', 'hi']\nargs = ['upper'], bond = 'pipe'");
     world.run("chain chain.toml").prints("HI");
-    world.run("chain chain.toml --resume").prints("HI").says("reused");
+    world.run("chain chain.toml --resume").prints("HI").stderr_has("reused");
     assert_eq!(world.read("paid"), "x");
 }
 
@@ -69,9 +69,9 @@ fn ctrl_c_cancels_the_running_steps_and_starts_no_more() {
     let running = crate::supervision::start_with(&world, "chain chain.toml", libc::SIG_DFL);
     HELD.iter().for_each(|name| world.wait_for(name));
     running.signal(libc::SIGINT);
-    running.finish().exits(130).says("step5: skipped");
+    running.finish().exits(130).stderr_has("step5: skipped");
     assert!(!HELD.iter().any(|name| world.is_held(name)));
-    world.run("verify --all").exits(0).says("4 intact");
+    world.run("verify --all").exits(0).stdout_has("4 intact");
     world.write("go", "");
     assert_eq!(world.statuses("--resume").0, "reused ok ok ok ok");
 }

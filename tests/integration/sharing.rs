@@ -13,10 +13,10 @@ fn the_page_shows_a_childs_markup_as_text_and_loads_nothing() {
     let page = world.run(&format!("task '{markup}' --html")).exits(0);
     assert!(page.text().len() < 200_000);
     let page = page
-        .says("&lt;/script&gt;&lt;img")
-        .says("cut here")
-        .says("<svg")
-        .says(crate::world::text(&world.last()["seal"]));
+        .stdout_has("&lt;/script&gt;&lt;img")
+        .stdout_has("cut here")
+        .stdout_has("<svg")
+        .stdout_has(crate::world::text(&world.last()["seal"]));
     ["<img", "<script", "<link", "http:", "https:", "url("].into_iter().fold(page, crate::world::Ran::omits);
 }
 
@@ -31,11 +31,13 @@ fn secrets_are_masked_in_what_is_shared_and_kept_in_the_log() {
     world
         .run("replay last --stdout --redact")
         .prints("[REDACTED] https://me:[REDACTED]@host/\n[REDACTED]\n[REDACTED]\n");
-    for view in ["task t --html", "replay last --redact", "replay last --json --redact"] {
-        world.run(view).says("4 secrets masked").omits("ACME-4").omits("hunter2").omits("MIIEow").omits("ghp_");
+    let page = world.run("task t --html").stdout_has("4 secrets masked");
+    let replay = |view| world.run(view).stderr_has("4 secrets masked");
+    for shared in [page, replay("replay last --redact"), replay("replay last --json --redact")] {
+        shared.omits("ACME-4").omits("hunter2").omits("MIIEow").omits("ghp_");
     }
-    world.run("task t --html --no-redact").says("hunter2").says("not masked");
-    world.run("replay last").says("hunter2");
+    world.run("task t --html --no-redact").stdout_has("hunter2").stdout_has("not masked");
+    world.run("replay last").stdout_has("hunter2");
 }
 
 #[test]
@@ -53,7 +55,9 @@ fn a_secret_that_was_split_over_deltas_is_masked() {
     let delta = |piece| json!({ "type": "message", "role": "assistant", "content": piece, "delta": true }).to_string();
     world.play("gemini", &["line", &delta("key sk-012345"), "line", &delta("6789abcdefghij end")]);
     world.run("ask --task-id t gemini hi").exits(1);
-    for view in ["task t --html", "replay last --redact", "replay last --events --redact"] {
-        world.run(view).says("1 secret masked").omits("012345").omits("abcdefghij");
+    let page = world.run("task t --html").stdout_has("1 secret masked");
+    let replay = |view| world.run(view).stderr_has("1 secret masked");
+    for shared in [page, replay("replay last --redact"), replay("replay last --events --redact")] {
+        shared.omits("012345").omits("abcdefghij");
     }
 }

@@ -59,7 +59,7 @@ fn the_output_limit_keeps_just_that_much() {
         world
             .run(&format!("run --quiet --max-output 64KiB --capture-via {via} tool count"))
             .exits(143)
-            .says("output limit");
+            .stderr_has("output limit");
         assert_eq!(world.run("replay last --stdout").0.stdout.len(), 64 << 10);
         assert_has!(world.last(), { "truncated": true, "state": "killed" });
     }
@@ -69,10 +69,10 @@ fn the_output_limit_keeps_just_that_much() {
 fn a_background_process_is_left_alone_and_not_waited_for() {
     let world = World::new();
     let ran = world.run("run tool background tool hold job wait-for stop ';' wait-for job line hi");
-    ran.exits(0).prints("hi\n").says("background process");
+    ran.exits(0).prints("hi\n").stderr_has("background process");
     assert!(world.is_held("job"));
     assert_has!(world.last(), { "success": true, "truncated": true });
-    world.run("replay last").says("# warning: a background process");
+    world.run("replay last").stdout_has("# warning: a background process");
     world.write("stop", "");
     until(|| !world.is_held("job"));
 }
@@ -123,8 +123,8 @@ fn a_killed_gateway_leaves_a_lost_call_and_no_child() {
     drop(running);
     assert_has!(world.last(), { "state": "lost", "stdout_tail": "so-far", "stderr_tail": "too", "verdict": "incomplete" });
     world.run("logs --state running").prints("");
-    world.run("wait last").exits(125).says("lost");
-    world.run("verify last").exits(1).says("unsealed");
+    world.run("wait last").exits(125).stderr_has("lost");
+    world.run("verify last").exits(1).stdout_has("unsealed");
 }
 
 #[test]
@@ -170,14 +170,14 @@ fn two_hundred_calls_at_once_give_two_hundred_records() {
     (0..200).map(start).collect::<Vec<_>>().into_iter().for_each(|running| drop(running.finish().exits(0)));
     let tails = column(&world.json("logs --json"), "stdout_tail");
     assert!((0..200).all(|number| tails.as_array().unwrap().contains(&json!(number.to_string()))));
-    world.run("verify --all").exits(0).says("200 intact");
+    world.run("verify --all").exits(0).stdout_has("200 intact");
 }
 
 #[test]
 fn nothing_runs_if_its_log_cannot_be_written() {
     let world = World::new();
     world.write("file", "");
-    world.run("run --dir file/logs tool touch ran").exits(125).says("nothing was run").omits("log=");
+    world.run("run --dir file/logs tool touch ran").exits(125).stderr_has("nothing was run").omits("log=");
     assert!(!world.path("ran").exists());
 }
 
@@ -186,7 +186,7 @@ fn a_detached_call_can_be_followed_and_waited_for() {
     let world = World::new();
     let log = world.out("run --detach tool out one wait-for go out two exit 3");
     assert_eq!(world.out("logs --state running"), log);
-    world.run("wait last --timeout 0.05").exits(124).says("still running");
+    world.run("wait last --timeout 0.05").exits(124).stderr_has("still running");
     let mut follower = world.start("replay last --follow");
     follower.0.stdout.as_mut().unwrap().read_exact(&mut [0; 3]).unwrap();
     world.write("go", "");
@@ -204,7 +204,7 @@ fn cancel_ends_the_whole_tree() {
     world.run("cancel last").exits(0);
     assert!(!world.is_held("orphan"));
     assert_has!(world.run("wait last --json").exits(143).json(), { "state": "cancelled" });
-    world.run("cancel last").exits(0).says("not running");
+    world.run("cancel last").exits(0).stderr_has("not running");
 }
 
 #[test]
@@ -241,9 +241,9 @@ mod unix {
             let running = start_with(&world, "run tool out so-far touch ready hang", libc::SIG_DFL);
             world.wait_for("ready");
             running.signal(signal);
-            running.finish().exits(128 + signal).says("seal=");
+            running.finish().exits(128 + signal).stderr_has("seal=");
             assert_has!(world.last(), { "state": "cancelled", "exit_code": -signal, "stdout_tail": "so-far" });
-            world.run("replay last").says(&format!("# child_exit_code: -{signal}\n"));
+            world.run("replay last").stdout_has(&format!("# child_exit_code: -{signal}\n"));
         }
     }
 
@@ -268,7 +268,7 @@ mod unix {
         world.wait_for("orphan");
         drop(running);
         assert!(world.is_held("orphan"));
-        world.run("cancel last").exits(0).says("was lost");
+        world.run("cancel last").exits(0).stderr_has("was lost");
         assert!(!world.is_held("orphan"));
     }
 
@@ -286,7 +286,7 @@ mod unix {
     fn a_log_that_cannot_grow_ends_the_child_and_gets_no_receipt() {
         let world = World::new();
         let ran = world.shell("ulimit -f 64; cli-gateway run --quiet tool hold child count");
-        ran.exits(125).says("what fitted").omits("log=");
+        ran.exits(125).stderr_has("what fitted").omits("log=");
         assert!(!world.is_held("child") && world.out("replay last --stdout").starts_with("0 收到\n1 收到\n"));
     }
 
@@ -310,7 +310,7 @@ mod unix {
             return eprintln!("skipped: this system lets no test trace a process");
         }
         running.signal(libc::SIGTERM);
-        running.finish().exits(128 + libc::SIGTERM).says("seal=");
+        running.finish().exits(128 + libc::SIGTERM).stderr_has("seal=");
         // SAFETY: as above.
         unsafe { libc::ptrace(libc::PTRACE_DETACH, pid, none, none) };
         assert_eq!(world.last()["warnings"][0], format!("these processes could not be ended: {pid}"));
@@ -331,9 +331,9 @@ mod unix {
             return eprintln!("skipped: this system lets no test mount a tmpfs");
         }
         let ran = on_tmpfs("cli-gateway run --quiet tool count; echo status $?; cli-gateway replay last --stdout");
-        ran.says("status 125\n0 收到\n1 收到\n").says("No space left").omits("log=");
+        ran.stdout_has("status 125\n0 收到\n1 收到\n").stderr_has("No space left").omits("log=");
         let script = "cli-gateway run --task-id t tool; mount -o remount,ro disk; cli-gateway run tool touch ran; echo status $?; cli-gateway task t";
-        on_tmpfs(script).exits(0).says("status 125\ntask t: 1 atom");
+        on_tmpfs(script).exits(0).stdout_has("status 125\ntask t: 1 atom");
         assert!(!world.path("ran").exists());
     }
 }

@@ -22,9 +22,9 @@ fn a_task_has_its_calls_in_order_with_their_formula_and_totals() {
     assert_has!(task, { "usage": { "input_tokens": 30, "cached_tokens": 12, "output_tokens": 6, "cost_usd": 0.5 } });
     assert_has!(task["atoms"][1], { "bond": ids[0], "running": false, "question": "hi" });
     assert_has!(world.json("task 修复 --graph"), { "links": [{ "source": ids[0], "target": ids[1], "kind": "bond" }] });
-    world.run("task 修复 --mermaid").says("a1 --> a2\n");
-    world.run("task 修复 --tree").says("text        b").omits("system");
-    world.run("task 修复 --tree --all").says("system");
+    world.run("task 修复 --mermaid").stdout_has("a1 --> a2\n");
+    world.run("task 修复 --tree").stdout_has("text        b").omits("system");
+    world.run("task 修复 --tree --all").stdout_has("system");
     assert_eq!(column(&world.json("task --json"), "task"), json!(["later", "修复"]));
     world.run("task none").exits(1);
 }
@@ -33,7 +33,7 @@ fn a_task_has_its_calls_in_order_with_their_formula_and_totals() {
 fn the_total_tells_the_calls_time_from_the_pauses_between_them() {
     let world = World::new();
     world.copy_in("tests/fixtures/format-1", ".cli-gateway/logs");
-    world.run("task chain-20261226-044455-a834b544").says("total: 10ms in calls, 24ms from start to end");
+    world.run("task chain-20261226-044455-a834b544").stdout_has("total: 10ms in calls, 24ms from start to end");
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn each_filter_picks_its_calls() {
             .exits(0)
             .prints(wanted.iter().map(|&at| format!("{}\n", logs[at])).collect::<String>());
     }
-    world.run("logs --grep '('").exits(2).says("no regular expression");
+    world.run("logs --grep '('").exits(2).stderr_has("no regular expression");
 }
 
 #[test]

@@ -18,9 +18,9 @@ fn each_claim_is_held_against_the_record() {
     world
         .run(&honest)
         .exits(0)
-        .says(text(&result["program"]))
-        .says(text(&result["cwd"]))
-        .says(text(&result["timestamp"]));
+        .stdout_has(text(&result["program"]))
+        .stdout_has(text(&result["cwd"]))
+        .stdout_has(text(&result["timestamp"]));
     for (claim, reason) in [
         ("--seal 00000000", "its seal is"),
         ("--exit 1", "its exit code is 0"),
@@ -28,7 +28,7 @@ fn each_claim_is_held_against_the_record() {
         ("--task-id other", "its task is t"),
         ("--contains '81 pass'", "in neither"),
     ] {
-        world.run(&format!("verify last {claim}")).exits(1).says(reason);
+        world.run(&format!("verify last {claim}")).exits(1).stdout_has(reason);
     }
     fs::copy(text(&result["log_path"]), world.path("evidence.txt")).unwrap();
     assert_has!(world.json("verify --json --dir empty evidence.txt")[0], { "ok": true, "status": "verified" });
@@ -48,10 +48,10 @@ proptest! {
         for damaged in [&flipped[..], &whole[..at]] {
             fs::write(&log, damaged).unwrap();
             world.run(&format!("verify '{log}'")).exits(1);
-            world.run("verify --all").exits(1).says("altered");
+            world.run("verify --all").exits(1).stdout_has("altered");
         }
         fs::remove_file(&log).unwrap();
-        world.run("verify --all").exits(1).says("deleted");
+        world.run("verify --all").exits(1).stdout_has("deleted");
     }
 }
 
@@ -62,8 +62,8 @@ fn a_step_fails_if_its_source_was_swapped_for_another_sealed_log() {
     let (_, result) = world.statuses("");
     let [source, step] = [0, 1].map(|step| text(&result["steps"][step]["result"]["log_path"]));
     fs::copy(world.run("run tool out fake").log(), source).unwrap();
-    world.run(&format!("verify '{step}'")).exits(1).says("gave something else");
-    world.run(&format!("verify '{source}'")).exits(1).says("it was sealed as");
+    world.run(&format!("verify '{step}'")).exits(1).stdout_has("gave something else");
+    world.run(&format!("verify '{source}'")).exits(1).stdout_has("it was sealed as");
 }
 
 #[test]
@@ -89,14 +89,14 @@ fn a_head_kept_elsewhere_shows_a_ledger_that_was_cut() {
 
     world.write(ledger, world.read(ledger) + "a line that a crash cut");
     world.run("run tool").exits(0);
-    world.run(&check).exits(0).says("3 intact");
+    world.run(&check).exits(0).stdout_has("3 intact");
     world.write(ledger, &world.read(ledger)[first_line.len()..]);
-    world.run("verify --all").exits(1).says("the chain breaks");
+    world.run("verify --all").exits(1).stdout_has("the chain breaks");
 
     world.write(ledger, first_line);
     fs::remove_file(log).unwrap();
-    world.run("verify --all").exits(0).says("1 not in the ledger");
-    world.run(&check).exits(1).says("not in the chain");
+    world.run("verify --all").exits(0).stdout_has("1 not in the ledger");
+    world.run(&check).exits(1).stdout_has("not in the chain");
 }
 
 #[test]
@@ -109,14 +109,14 @@ fn prune_takes_the_oldest_and_spares_what_runs_or_is_not_ours() {
     let foreign = foreign.map(|name| world.write(&format!(".cli-gateway/logs/{name}"), "mine"));
 
     world.run("prune").exits(2);
-    world.run("prune --older-than 1d").exits(0).says("removed 0 calls");
-    world.run("prune --max-size 0 --dry-run").exits(0).says("would remove 2 calls");
-    world.run("prune --max-size 50KiB").exits(0).says(&old);
+    world.run("prune --older-than 1d").exits(0).stdout_has("removed 0 calls");
+    world.run("prune --max-size 0 --dry-run").exits(0).stdout_has("would remove 2 calls");
+    world.run("prune --max-size 50KiB").exits(0).stdout_has(&old);
     assert!(!fs::exists(format!("{old}.events.jsonl")).unwrap());
     world.run("logs").prints(format!("{new}\n{running}"));
     world.run("prune --older-than 0").exits(0);
     world.write("go", "");
     world.run("wait last").exits(0);
-    world.run("verify --all").exits(0).says("1 intact, 2 pruned");
+    world.run("verify --all").exits(0).stdout_has("1 intact, 2 pruned");
     assert!(foreign.iter().all(|file| file.exists()));
 }

@@ -43,8 +43,8 @@ fn another_batch_file_runs_but_is_refused_what_it_cannot_take() {
     let world = World::new();
     world.write("bin/claude.cmd", "@echo ran %1\r\n");
     world.run("run-cli claude hello").exits(0).prints("ran hello\r\n");
-    world.command("run-cli claude").arg(PROMPT).ran().exits(125).says("line break");
-    world.command("run-cli claude").arg("x".repeat(9000)).ran().exits(125).says("8,191");
+    world.command("run-cli claude").arg(PROMPT).ran().exits(125).stderr_has("line break");
+    world.command("run-cli claude").arg("x".repeat(9000)).ran().exits(125).stderr_has("8,191");
 
     world.command("run").arg(std::env::var("ComSpec").unwrap()).args(["/c", "claude", "hi"]).ran().prints("ran hi\r\n");
     assert_has!(world.last(), { "element": "claude" });
