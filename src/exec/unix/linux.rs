@@ -1,14 +1,16 @@
 //! What only Linux has: `/proc`, inotify, a signal on the parent's death and large pipes.
 
-use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::Path;
 use std::time::Duration;
 
-use super::check;
+use rustix::fs::{Advice, fadvise, inotify};
+use rustix::io::Errno;
+use rustix::pipe::fcntl_setpipe_size;
+use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
+
 use super::pipes::{Stop, poll};
 use super::tree::Process;
 
@@ -40,19 +42,18 @@ pub(super) fn environment(pid: i32) -> Vec<u8> {
 
 /// Runs in the child, between fork and exec.
 pub(super) fn end_with(parent: u32) -> io::Result<()> {
-    // SAFETY: this option takes one integer.
-    check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) })?;
+    set_parent_process_death_signal(Some(Signal::TERM))?;
     // The parent may have died before that took effect.
     match std::os::unix::process::parent_id() == parent {
         true => Ok(()),
-        false => Err(io::Error::from_raw_os_error(libc::ESRCH)),
+        false => Err(Errno::SRCH.into()),
     }
 }
 
 /// Has orphaned descendants come to this process instead of init. It holds for the whole process.
 pub(crate) fn adopt_orphans() {
-    // SAFETY: this option takes one integer. Without it, orphans are found by their environment.
-    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+    // If this is refused, orphans are found by their environment.
+    let _ = set_child_subreaper(Some(getpid()));
 }
 
 pub(super) fn reap_all_but(child: i32) {
@@ -73,12 +74,10 @@ pub(super) fn reap_all_but(child: i32) {
 /// Has the disk start on what has been written, without waiting, so that the final sync finds little
 /// to do. Without `keep_cached`, what the disk already has leaves memory, and its pages serve again.
 pub(crate) fn start_writeback(file: &File, keep_cached: bool) {
-    // SAFETY: neither touches memory. An error comes again at the sync.
-    unsafe {
-        libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
-        if !keep_cached {
-            libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED);
-        }
+    // SAFETY: it touches no memory. An error comes again at the sync.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    if !keep_cached {
+        let _ = fadvise(file, 0, None, Advice::DontNeed);
     }
 }
 
@@ -93,8 +92,8 @@ pub(crate) fn share_one_heap() {
 }
 
 pub(super) fn enlarge(pipe: BorrowedFd<'_>) {
-    // SAFETY: this command takes one integer. If it is refused, the pipe is only slower.
-    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
+    // If this is refused, the pipe is only slower.
+    let _ = fcntl_setpipe_size(pipe, 1 << 20);
 }
 
 /// Waits for a file to change.
@@ -104,14 +103,8 @@ impl Watch {
     /// A user has only 128 inotify instances by default; without one, the file is polled.
     pub(crate) fn new(path: &Path) -> Self {
         let watch = || {
-            let path = CString::new(path.as_os_str().as_bytes())?;
-            // SAFETY: the new descriptor is checked and then owned by `events`; `path` is a C string.
-            unsafe {
-                let descriptor = libc::inotify_init1(libc::IN_CLOEXEC | libc::IN_NONBLOCK);
-                check(descriptor)?;
-                let events = File::from_raw_fd(descriptor);
-                check(libc::inotify_add_watch(descriptor, path.as_ptr(), libc::IN_MODIFY)).map(|()| events)
-            }
+            let events = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
+            inotify::add_watch(&events, path, inotify::WatchFlags::MODIFY).map(|_| File::from(events))
         };
         Self(watch().ok())
     }

@@ -20,13 +20,10 @@ pub(crate) use system::share_one_heap;
 pub(crate) use system::{Watch, adopt_orphans, start_writeback};
 pub(crate) use tree::Tree;
 
-fn check(result: libc::c_int) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
+/// It may be called between fork and exec.
 fn new_session() -> io::Result<()> {
-    // SAFETY: `setsid` takes no arguments, and may be called between fork and exec.
-    check(unsafe { libc::setsid() })
+    rustix::process::setsid()?;
+    Ok(())
 }
 
 /// Gives the child a session of its own, and has it told when this thread dies.

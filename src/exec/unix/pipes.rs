@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::system;
 use crate::model::Stream;
@@ -16,11 +18,11 @@ const SMALL_PIPE: usize = 64 << 10;
 
 /// Waits until one of the files can be read, and says which can.
 pub(super) fn poll<const N: usize>(files: [BorrowedFd<'_>; N], timeout: Option<Duration>) -> io::Result<[bool; N]> {
-    let mut set = files.map(|file| libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLIN, revents: 0 });
-    let timeout = timeout.map_or(-1, |timeout| timeout.as_millis() as libc::c_int);
-    // SAFETY: the array has `N` entries, and its descriptors are borrowed for the whole call.
-    super::check(unsafe { libc::poll(set.as_mut_ptr(), N as libc::nfds_t, timeout) })?;
-    Ok(set.map(|entry| entry.revents != 0))
+    let mut set = files.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN));
+    // A time that is too long to express is as good as none.
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    rustix::event::poll(&mut set, timeout.as_ref())?;
+    Ok(set.map(|entry| !entry.revents().is_empty()))
 }
 
 /// A switch that wakes a reader. It stays set.

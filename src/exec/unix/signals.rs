@@ -5,9 +5,11 @@ use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::{mem, ptr, thread};
 
-use super::check;
-
 static PIPE: AtomicI32 = AtomicI32::new(-1);
+
+fn check(result: libc::c_int) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
 
 extern "C" fn forward(signal: libc::c_int) {
     // Passing a file size limit then fails the write, which the call reports, instead of killing us.

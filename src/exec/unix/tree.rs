@@ -7,6 +7,8 @@
 use std::collections::HashSet;
 use std::io;
 
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
 use super::system;
 use crate::exec::{LINEAGE, signal};
 
@@ -117,7 +119,8 @@ impl Tree {
     pub(crate) fn release(&self) {}
 }
 
+/// A negative target is a process group. A signal that fails shows later, as a survivor.
 fn send(target: i32, signal: i32) {
-    // SAFETY: `kill` touches no memory. One that fails shows later, as a survivor.
-    unsafe { libc::kill(target, signal) };
+    let (Some(pid), Some(signal)) = (Pid::from_raw(target.abs()), Signal::from_named_raw(signal)) else { return };
+    let _ = if target < 0 { kill_process_group(pid, signal) } else { kill_process(pid, signal) };
 }
