@@ -13,6 +13,7 @@ mod pipes;
 #[cfg(target_os = "linux")]
 mod real_clis;
 mod registry;
+mod released_api;
 mod reports;
 mod resume;
 mod sharing;
