@@ -16,26 +16,59 @@ fn a_prompt_arrives_intact_and_the_answer_is_printed() {
     world.command("ask claude").arg(AWKWARD).ran().exits(0).prints(format!("{AWKWARD}\n"));
     assert_has!(world.last(), { "answer": AWKWARD, "session_id": "s1", "verdict": "ok" });
     assert_eq!(world.events("last")[0]["payload"], json!({ "argv": ["claude", "-p"], "prompt": AWKWARD }));
+}
 
+#[test]
+fn a_long_prompt_arrives_from_a_file_or_from_stdin() {
+    let world = World::new();
+    world.agent_echoes("claude");
     let long = "收到 line\n".repeat(30_000);
     world.write("prompt.md", format!("\u{feff}{}", long.replace('\n', "\r\n")));
     world.run("ask --prompt-file prompt.md claude").prints(&long);
     world.feed("ask claude", &long).prints(&long);
+}
+
+#[test]
+fn piped_text_follows_the_prompt_and_both_are_recorded() {
+    let world = World::new();
+    world.agent_echoes("claude");
     world.feed("ask claude Review", "a diff").prints("Review\n\na diff\n");
     world.run("replay last --stdin").prints("Review\n\na diff");
+}
+
+#[test]
+fn an_empty_prompt_is_refused() {
+    let world = World::new();
+    world.agent_echoes("claude");
     world.run("ask claude").exits(2).stderr_has("the prompt is empty");
 }
 
 #[test]
-fn a_prompt_that_must_be_an_argument_arrives_or_is_refused() {
+fn a_prompt_that_must_be_an_argument_arrives_intact() {
     let world = World::new();
     world.play("hermes", &["args"]);
     world.command("ask hermes").arg(AWKWARD).ran().prints(json!([format!("--oneshot={AWKWARD}")]).to_string());
+}
+
+#[test]
+fn piped_text_joins_a_prompt_that_is_an_argument() {
+    let world = World::new();
+    world.play("hermes", &["args"]);
     world.feed("ask hermes Review -- -m x", "a diff").prints(r#"["--oneshot=Review\n\na diff","-m","x"]"#);
+}
+
+#[test]
+fn a_prompt_too_long_for_an_argument_is_refused() {
+    let world = World::new();
+    world.play("hermes", &["args"]);
     world.feed("ask hermes", "x".repeat(1 << 20)).exits(125).stderr_has("too long");
+}
+
+#[test]
+fn a_prompt_that_would_be_read_as_a_flag_is_refused() {
+    let world = World::new();
     world.spec("tool", "prompt = { args = ['rest'], via = 'arg' }");
     world.run("ask tool '-x y'").exits(125).stderr_has("starts with `-`");
-    world.run("ask git hello").exits(125);
 }
 
 #[test]
@@ -70,20 +103,36 @@ fn format_flags_go_only_where_they_belong() {
 }
 
 #[test]
-fn stdout_gets_the_answer_only_if_the_gateway_asked_for_the_stream() {
+fn stdout_gets_the_answer_if_the_gateway_asked_for_the_stream() {
     let world = World::new();
     world.agent_says("codex", "收到");
     world.run("run --observe codex exec hi").prints("收到\n");
+}
+
+#[test]
+fn stdout_gets_the_stream_if_the_caller_asked_for_it() {
+    let world = World::new();
+    world.agent_says("codex", "收到");
     world.run("run --observe codex exec --json hi").prints(stream_saying("codex", "收到"));
     assert_has!(world.last(), { "answer": "收到" });
 }
 
-#[test]
-fn a_failure_that_only_the_stream_shows_fails_ask() {
+fn world_with_no_credit() -> World {
     let world = World::new();
     world.play("claude", &["line", r#"{"type":"result","subtype":"success","is_error":true,"result":"no credit"}"#]);
+    world
+}
+
+#[test]
+fn a_failure_that_only_the_stream_shows_fails_ask() {
+    let world = world_with_no_credit();
     assert!(world.run("ask claude hi").exits(1).receipt().starts_with("cli-gateway: verdict=failed seal="));
     assert_has!(world.last(), { "success": true, "verdict": "failed", "reasons": ["no credit"] });
+}
+
+#[test]
+fn a_failure_that_only_the_stream_shows_leaves_run_cli_its_exit_code() {
+    let world = world_with_no_credit();
     world.run("run-cli --observe claude -p hi").exits(0).stderr_has("verdict=failed");
 }
 
@@ -97,17 +146,29 @@ fn a_resumed_call_is_bonded_and_counts_nothing_twice() {
     assert_has!(second, { "command": "codex exec resume s1 - --json", "bonds": [first["id"]], "warnings": [] });
     assert_eq!(second["usage"]["input_tokens"], 15);
     assert_eq!(world.json("task t --json")["usage"]["input_tokens"], 25);
+}
+
+#[test]
+fn the_session_of_another_cli_cannot_be_resumed() {
+    let world = World::new();
+    world.agent_says("codex", "one");
+    world.run("ask codex hi").exits(0);
     world.run("ask --resume last claude hi").exits(2).stderr_has("cannot resume");
 }
 
 #[test]
-fn a_cli_that_lingers_after_its_closing_line_is_ended_unless_work_is_open() {
+fn a_cli_that_lingers_after_its_closing_line_is_ended() {
     let world = World::new();
     world.spec("claude", "observe.grace = 0.1");
     world.play("claude", &["out", &stream_saying("claude", "done"), "hang"]);
     world.run("ask claude hi").exits(0).prints("done\n");
     assert_has!(world.last(), { "limit": "grace", "verdict": "ok" });
+}
 
+#[test]
+fn a_cli_with_open_work_is_not_ended_after_its_closing_line() {
+    let world = World::new();
+    world.spec("claude", "observe.grace = 0.1");
     let started = r#"{"type":"system","subtype":"task_started","task_id":"a"}"#;
     let (early, late) = (stream_saying("claude", "early"), stream_saying("claude", "late"));
     world.play("claude", &["line", started, "out", &early, "pause", "600", "out", &late]);

@@ -36,11 +36,16 @@ fn the_result_fits_its_schema_and_is_the_same_when_replayed() {
 }
 
 #[test]
-fn summary_and_quiet_change_only_what_is_printed() {
+fn a_summary_prints_one_line_and_the_tail() {
     let world = World::new();
     let summary = world.command("run --tail 3 tool out abcdef").env("CLI_GATEWAY_OUTPUT", "summary").ran();
     assert!(summary.text().starts_with("exit=0 duration=") && summary.text().ends_with(".log\ndef"));
     summary.stderr_has("truncated");
+}
+
+#[test]
+fn a_quiet_call_prints_only_its_receipt_and_keeps_its_output() {
+    let world = World::new();
     world.run("run --quiet tool out abc").prints("").stderr_has("seal=");
     world.run("replay last --stdout").prints("abc");
 }
@@ -104,6 +109,11 @@ fn the_child_gets_the_folder_and_variables_and_secrets_stay_out_of_the_log() {
     let folder = world.path("sub dir").display().to_string();
     world.run(line).prints(format!("{folder}\n{folder}\nhush\n1\n"));
     assert_has!(world.last(), { "cwd": folder, "env_overrides": { "A": "1", "MY_TOKEN": "***", "U": "pg://me:***@db" } });
+}
+
+#[test]
+fn the_callers_own_pythonutf8_is_left_alone() {
+    let world = World::new();
     world.command("run tool env PYTHONUTF8").env("PYTHONUTF8", "0").ran().prints("0\n");
 }
 
@@ -119,16 +129,28 @@ fn wrong_usage_starts_and_records_nothing() {
 }
 
 #[test]
-fn only_a_failure_to_start_is_retried() {
+fn a_failure_to_start_is_retried() {
     let world = World::new();
     world.run("run --task-id a --retry-count 2 no-such-tool").exits(127).stderr_has("command not found");
     assert_eq!(column(&world.json("task a --json")["atoms"], "state"), json!(["not_found", "not_found", "not_found"]));
+    assert_eq!(world.calls(), 3);
+}
+
+#[test]
+fn a_file_that_is_no_program_is_a_spawn_error() {
+    let world = World::new();
     world.write("plain.txt", "text");
     world.run("run ./plain.txt").exits(126);
     assert_has!(world.last(), { "state": "spawn_error" });
+    assert_eq!(world.calls(), 1);
+}
+
+#[test]
+fn a_call_that_started_is_never_retried() {
+    let world = World::new();
     world.run("run --retry-count 2 tool exit 1").exits(1);
     world.run("run --retry-count 2 --timeout 0.1 tool hang").exits(124);
-    assert_eq!(world.calls(), 6);
+    assert_eq!(world.calls(), 2);
 }
 
 #[test]
@@ -140,6 +162,13 @@ fn a_call_is_found_by_path_id_or_either_end_of_it() {
     for name in [id, text(&first["log_path"]), &id[id.len() - 8..], &id[..id.len() - 1]] {
         world.run(&format!("replay '{name}' --stdout")).prints("first");
     }
+}
+
+#[test]
+fn a_name_that_fits_several_calls_or_none_is_refused() {
+    let world = World::new();
+    world.run("run tool out first").exits(0);
+    world.run("run tool out second").exits(0);
     world.run("replay 2").exits(2).stderr_has("several calls");
     world.run("replay nothing").exits(2).stderr_has("no call");
 }
@@ -179,6 +208,11 @@ fn a_plain_call_leaves_stdin_unrecorded() {
     let world = World::new();
     world.feed("run tool cat", "in").prints("in");
     world.run("replay last --stdin").prints("").stderr_has("not recorded");
+}
+
+#[test]
+fn stdin_devnull_keeps_the_input_from_the_child() {
+    let world = World::new();
     world.feed("run --stdin-devnull tool cat", "in").prints("");
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_fits, assert_has, column, text};
+use crate::world::{Ran, World, assert_fits, assert_has, column, text};
 
 impl World {
     /// Writes `chain.toml`. Each line is a step's keys; its `cli` is `tool` unless it says otherwise.
@@ -77,8 +77,21 @@ fn every_fault_is_found_with_its_line_before_any_step_runs() {
         world.run("chain chain.toml").exits(125).stderr_has(words).stderr_has("chain.toml:4");
         world.run("registry check chain.toml").exits(1).stdout_has(words);
     }
+    assert!(!world.path("ran").exists() && world.calls() == 0);
+}
+
+#[test]
+fn a_misspelt_variable_is_refused_before_any_step_runs() {
+    let world = World::new();
     world.chain("args = ['touch', 'ran', 'out', '{{ vars.who }}']\nargs = ['cat']");
     world.run("chain chain.toml --var woh=x").exits(125).stderr_has("did you mean `who`?");
+    assert!(!world.path("ran").exists() && world.calls() == 0);
+}
+
+#[test]
+fn a_dry_run_prints_the_steps_and_runs_none() {
+    let world = World::new();
+    world.chain("args = ['touch', 'ran', 'out', '{{ vars.who }}']\nargs = ['cat']");
     world
         .run("chain chain.toml --dry-run")
         .exits(0)
@@ -87,16 +100,28 @@ fn every_fault_is_found_with_its_line_before_any_step_runs() {
 }
 
 #[test]
-fn the_limits_are_enforced() {
+fn a_chain_of_too_many_steps_is_refused() {
     let world = World::new();
     world.chain(&"args = []\n".repeat(10_001));
     world.run("chain chain.toml").exits(125).stderr_has("may have 10000 steps");
+}
+
+#[test]
+fn a_chain_file_that_is_too_large_is_refused() {
+    let world = World::new();
     world.write("chain.toml", " ".repeat(5 << 20));
     world.run("chain chain.toml").exits(125).stderr_has("limit of 4 MiB");
-    for (terms, status, words) in [(490, 0, "out 491"), (200_000, 125, "may have 1000 bytes")] {
+}
+
+#[test]
+fn an_expression_works_up_to_its_limit_and_is_refused_past_it() {
+    let world = World::new();
+    let run_sum = |terms| {
         world.chain(&format!("args = ['out', '{{{{ 1{} }}}}']", "+1".repeat(terms)));
-        world.run("chain chain.toml").exits(status).stderr_has(words);
-    }
+        world.run("chain chain.toml")
+    };
+    run_sum(490).exits(0).stderr_has("out 491");
+    run_sum(200_000).exits(125).stderr_has("may have 1000 bytes");
 }
 
 #[test]
@@ -124,6 +149,11 @@ fn independent_steps_run_at_once_and_join_in_order() {
     world.feed("chain chain.toml --task-id t", "abc").exits(0).prints("30ABC");
     assert_eq!(world.out("task t --mermaid").matches("-->").count(), 5);
     world.run("task t --mermaid").stdout_has("-. after .->");
+}
+
+#[test]
+fn a_step_that_does_not_ask_for_stdin_gets_none() {
+    let world = World::new();
     world.chain("args = ['size']");
     world.feed("chain chain.toml", "abc").prints("0");
 }
@@ -174,27 +204,42 @@ fn gates_decide_and_a_failure_skips_only_what_depends_on_it() {
     }
 }
 
-#[test]
-fn the_examples_run() {
+fn world_with_examples() -> World {
     let world = World::new();
     world.copy_in("examples", "团队 chains");
     world.copy_in("examples/specs", ".config/cli-gateway");
-    let run = |name: &str| world.run(&format!("chain '团队 chains/{name}.toml' --task-id {name}"));
-
     world.play("git", &["line", "diff --git", "cat"]);
-    run("task").exits(0).prints("diff --git\ndiff --git\n");
-    run("authors").exits(0).prints("diff --git\ndiff --git\n");
+    world
+}
 
+fn run_example(world: &World, name: &str) -> Ran {
+    world.run(&format!("chain '团队 chains/{name}.toml' --task-id {name}"))
+}
+
+#[test]
+fn the_examples_that_read_git_run() {
+    let world = world_with_examples();
+    run_example(&world, "task").exits(0).prints("diff --git\ndiff --git\n");
+    run_example(&world, "authors").exits(0).prints("diff --git\ndiff --git\n");
+}
+
+#[test]
+fn the_review_example_passes_only_once_its_verdict_is_json() {
+    let world = world_with_examples();
     world.agent_echoes("codex");
     world.agent_says("claude", "Looks fine.");
-    run("review").exits(1).stderr_has("the output is not JSON");
+    run_example(&world, "review").exits(1).stderr_has("the output is not JSON");
     world.agent_says("claude", "```json\n{\"approve\": true, \"findings\": []}\n```");
-    run("review").exits(0).stderr_has("claude×2 + git×1 + codex×1");
+    run_example(&world, "review").exits(0).stderr_has("claude×2 + git×1 + codex×1");
     assert!(world.out("replay last --stdin").contains("Change nothing.\n\ndiff --git\n"));
+}
 
+#[test]
+fn the_fix_tests_example_hands_the_failure_to_the_agent() {
+    let world = world_with_examples();
     world.play("cargo", &["line", "1 test", "err", "a panic", "fail-without", "fixed"]);
     world.play("codex", &["touch", "fixed", "out", &crate::agents::stream_saying("codex", "Fixed.")]);
-    run("fix-tests").exits(0).stderr_has("failed (allowed)");
+    run_example(&world, "fix-tests").exits(0).stderr_has("failed (allowed)");
     let atoms = &world.json("task fix-tests --json")["atoms"];
     assert_eq!(column(atoms, "exit_code"), json!([1, 0, 0]));
     world

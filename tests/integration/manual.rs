@@ -54,7 +54,7 @@ fn a_report_in_the_operators_form_passes() {
 }
 
 #[test]
-fn operators_are_installed_in_each_hosts_form_and_edits_are_kept() {
+fn operators_are_installed_in_each_hosts_form() {
     let world = World::new();
     assert_eq!(world.out("agents list").lines().count(), 10);
     for host in ["zcode", "claude", "opencode", "opencode --project"] {
@@ -65,6 +65,12 @@ fn operators_are_installed_in_each_hosts_form_and_edits_are_kept() {
     for text in [".config/opencode", ".opencode"].map(|folder| world.read(&format!("{folder}/agents/goose.md"))) {
         assert!(text.contains("\nmode: subagent\n---\n") && !text.contains("\ntools:"));
     }
+}
+
+#[test]
+fn an_edited_operator_is_replaced_only_by_force() {
+    let world = World::new();
+    world.run("agents install --for zcode").exits(0);
     world.write(".zcode/agents/goose.md", "my notes");
     world.run("agents install --for zcode").stdout_has("--force");
     assert_eq!(world.read(".zcode/agents/goose.md"), "my notes");
@@ -73,11 +79,16 @@ fn operators_are_installed_in_each_hosts_form_and_edits_are_kept() {
 }
 
 #[test]
-fn completions_and_man_pages_come_from_the_definitions() {
+fn completions_come_from_the_definitions() {
     let world = World::new();
     for shell in ["bash", "zsh", "fish", "powershell"] {
         world.run(&format!("completions {shell}")).exits(0).stdout_has("idle-timeout").omits("__record");
     }
+}
+
+#[test]
+fn man_pages_come_from_the_definitions() {
+    let world = World::new();
     world.run("man").exits(0).stdout_has(".TH cli-gateway 1");
     world.run("man --out pages").exits(0);
     assert!(world.read("pages/cli-gateway-verify.1").contains(r"\-\-report"));

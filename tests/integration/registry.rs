@@ -7,13 +7,25 @@ use serde_json::{Value, json};
 use crate::world::{Launch, World, assert_fits, assert_has, source};
 
 #[test]
-fn a_dropped_file_registers_a_cli_and_all_after_its_name_is_its_own() {
+fn an_unregistered_cli_is_denied_and_recorded() {
     let world = World::new();
     world.play("mytool", &["args"]);
     world.run("run-cli --task-id t mytool").exits(125).stderr_has("not a registered CLI").stderr_has("mytool.toml");
     assert_has!(world.last(), { "state": "denied", "task": "t", "pid": null });
+}
+
+#[test]
+fn a_dropped_file_registers_a_cli_and_all_after_its_name_is_its_own() {
+    let world = World::new();
+    world.play("mytool", &["args"]);
     world.spec("mytool", "");
     world.run("run-cli mytool --version --help --json -- x").prints(r#"["--version","--help","--json","--","x"]"#);
+}
+
+#[test]
+fn a_misspelt_cli_gets_a_suggestion() {
+    let world = World::new();
+    world.spec("mytool", "");
     world.run("run-cli mytol").exits(125).stderr_has("did you mean `mytool`?");
 }
 
@@ -25,6 +37,12 @@ fn the_working_directory_is_never_a_layer() {
     world.write("registry.d/mytool.toml", "");
     world.run("run-cli mytool").exits(125);
     world.run("run-cli --registry . mytool").exits(0);
+}
+
+#[test]
+fn a_registry_folder_that_is_missing_is_named() {
+    let world = World::new();
+    world.play("mytool", &[]);
     world.run("run-cli --registry nowhere mytool").exits(125).stderr_has("nowhere");
 }
 
@@ -38,9 +56,18 @@ fn layers_merge_key_by_key_and_show_where_each_value_came_from() {
     call.env("GONE", "1").ran().prints("inner\nhome\n3\n<unset>\n");
     let shown = world.out("registry show python3.11");
     assert!(shown.lines().any(|line| line.starts_with("env.A = \"inner\"") && line.contains("registry.d")), "{shown}");
+}
 
+#[test]
+fn xdg_config_home_is_a_layer() {
+    let world = World::new();
     world.write("xdg/cli-gateway/other.toml", "command = 'tool'");
     world.command("run-cli other").env("XDG_CONFIG_HOME", world.path("xdg")).ran().exits(0);
+}
+
+#[test]
+fn a_disabled_cli_is_refused() {
+    let world = World::new();
     world.spec("tool", "enabled = false");
     world.run("run-cli tool").exits(125).stderr_has("enabled = false");
 }
@@ -66,7 +93,7 @@ fn a_policy_holds_against_every_spelling() {
 }
 
 #[test]
-fn a_later_layer_cannot_loosen_a_policy_and_run_ignores_it() {
+fn a_later_layer_cannot_loosen_a_policy() {
     let world = World::new();
     world.play("git", &[]);
     world.spec("git", "[policy]\nallow_subcommands = ['push', 'log']\ndeny_args = []");
@@ -74,6 +101,13 @@ fn a_later_layer_cannot_loosen_a_policy_and_run_ignores_it() {
         world.run(&format!("run-cli {refused}")).exits(125);
     }
     world.run("run-cli git log").exits(0);
+}
+
+#[test]
+fn run_ignores_a_policy() {
+    let world = World::new();
+    world.play("git", &[]);
+    world.spec("git", "[policy]\nallow_subcommands = ['push', 'log']\ndeny_args = []");
     world.run("run git push").exits(0);
 }
 
@@ -115,17 +149,32 @@ fn a_spec_is_the_same_however_it_was_saved() {
         world.write(".config/cli-gateway/tool.toml", bytes);
         world.run("run-cli tool env A").prints("收到\né\n");
     }
+}
+
+#[test]
+fn a_spec_in_gbk_is_refused_with_advice() {
+    let world = World::new();
     world.write(".config/cli-gateway/tool.toml", b"# \xca\xd5\xb5\xbd");
     world.run("run-cli tool").exits(125).stderr_has("save it as UTF-8");
+}
+
+#[test]
+fn a_spec_that_is_too_large_is_refused() {
+    let world = World::new();
     world.spec("tool", &"#".repeat(2 << 20));
     world.run("run-cli tool").exits(125).stderr_has("limit of 1 MiB");
 }
 
 #[test]
-fn check_runs_samples_and_warns_of_a_retry_that_has_no_effect() {
+fn check_warns_of_a_retry_that_has_no_effect() {
     let world = World::new();
     world.spec("tool", "retry_on = 'timeout'");
     world.run("registry check").exits(0).stdout_has("has no effect").stdout_has("13 checked");
+}
+
+#[test]
+fn check_runs_a_specs_samples() {
+    let world = World::new();
     world.write(
         "new.toml",
         "[[observe.rule]]\nkind = 'error'\n[[observe.sample]]\nlines = '{}'\nevents = [{ kind = 'text' }]",
@@ -143,6 +192,10 @@ fn the_shipped_files_fit_their_schemas() {
             assert_fits(schema, &toml::from_str(&fs::read_to_string(file).unwrap()).unwrap());
         }
     }
+}
+
+#[test]
+fn the_spec_schema_takes_a_duration_and_refuses_an_unknown_key() {
     let schema: Value = serde_json::from_slice(&fs::read(source("schema/spec.schema.json")).unwrap()).unwrap();
     assert!(jsonschema::is_valid(&schema, &json!({ "default_timeout": "10m" })));
     assert!(!jsonschema::is_valid(&schema, &json!({ "comand": "x" })));

@@ -13,12 +13,17 @@ const REPORTS: [&str; 7] = [
     "\u{feff}Done, see ENDING, where it says\n\n> QUOTE\n\nAnything else here is prose.",
 ];
 
-#[test]
-fn honest_reports_pass_and_their_twins_fail() {
+/// The receipts of two calls that said the same, in the tasks `t` and `u`.
+fn world_with_two_receipts() -> (World, String, String) {
     let world = World::new();
     world.agent_says("codex", "Fixed \"login\": 80 tests pass\n全部通过");
-    let (receipt, other) =
-        (world.run("ask --task-id t codex hi").receipt(), world.run("ask --task-id u codex hi").receipt());
+    let [receipt, other] = ["t", "u"].map(|task| world.run(&format!("ask --task-id {task} codex hi")).receipt());
+    (world, receipt, other)
+}
+
+#[test]
+fn honest_reports_pass_and_their_twins_fail() {
+    let (world, receipt, other) = world_with_two_receipts();
     let quote = "\"login\": 80 tests pass";
     for report in REPORTS {
         let check = |receipt: &str, quote: &str| {
@@ -34,10 +39,29 @@ fn honest_reports_pass_and_their_twins_fail() {
         check(&receipt, "0 tests pass").exits(1).stdout_has("did not say this");
         check("all went well", quote).exits(1).stdout_has("no receipt");
     }
-    world.feed("verify --report -", receipt.replace("seal=", "seal=0")).exits(1).stdout_has("its seal is");
-    world.feed("verify --report - --cli claude", &receipt).exits(1).stdout_has("its cli is codex");
-    world.feed("verify --report -", "seal=00000000 log=last").exits(1);
+}
 
+#[test]
+fn a_receipt_with_another_seal_fails() {
+    let (world, receipt, _) = world_with_two_receipts();
+    world.feed("verify --report -", receipt.replace("seal=", "seal=0")).exits(1).stdout_has("its seal is");
+}
+
+#[test]
+fn a_receipt_of_another_cli_fails() {
+    let (world, receipt, _) = world_with_two_receipts();
+    world.feed("verify --report - --cli claude", &receipt).exits(1).stdout_has("its cli is codex");
+}
+
+#[test]
+fn a_made_up_receipt_for_the_last_call_fails() {
+    let (world, ..) = world_with_two_receipts();
+    world.feed("verify --report -", "seal=00000000 log=last").exits(1);
+}
+
+#[test]
+fn a_report_in_utf16_is_read() {
+    let (world, receipt, other) = world_with_two_receipts();
     let utf16: Vec<u8> = format!("\u{feff}{receipt}\n{other}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     world.write("报告.md", utf16);
     assert_has!(world.json("verify --json --report 报告.md"), { "ok": true, "receipts": 2 });

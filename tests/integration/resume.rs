@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::world::{World, text};
 
 const STEPS: &str = "id = 'a', args = ['touch', 'paid', 'out', '{{ vars.who }}']
@@ -9,8 +11,18 @@ const STEPS: &str = "id = 'a', args = ['touch', 'paid', 'out', '{{ vars.who }}']
                      id = 'c', args = ['cat']
                      id = 'd', args = [], from = []";
 
+/// `STEPS` after a run that failed and a resumed one that passed, with the result of that one.
+fn world_after_resuming() -> (World, Value) {
+    let world = World::new();
+    world.chain(STEPS);
+    world.statuses("--resume");
+    world.write("mended", "");
+    let (_, result) = world.statuses("--resume");
+    (world, result)
+}
+
 #[test]
-fn only_what_failed_or_changed_runs_again_with_all_that_depends_on_it() {
+fn only_what_failed_runs_again_with_all_that_depends_on_it() {
     let world = World::new();
     world.chain(STEPS);
     let (statuses, first) = world.statuses("--resume");
@@ -22,13 +34,33 @@ fn only_what_failed_or_changed_runs_again_with_all_that_depends_on_it() {
         ("reused ok ok reused", &first["task"], 1)
     );
     assert_eq!(world.statuses("--resume").0, "reused reused reused reused");
+}
 
+#[test]
+fn a_step_whose_log_was_altered_runs_again() {
+    let (world, second) = world_after_resuming();
     let log = text(&second["steps"][1]["result"]["log_path"]);
     fs::write(log, fs::read_to_string(log).unwrap().replace("WORLD", "W0RLD")).unwrap();
     assert_eq!(world.statuses("--resume").0, "reused ok ok reused");
+}
+
+#[test]
+fn a_changed_variable_runs_again_all_that_depends_on_it() {
+    let (world, _) = world_after_resuming();
     assert_eq!(world.statuses("--resume --var who=you").0, "ok ok ok reused");
+}
+
+#[test]
+fn a_changed_step_runs_again() {
+    let (world, _) = world_after_resuming();
+    world.statuses("--resume --var who=you");
     world.chain(&STEPS.replace("'cat'", "'size'"));
     assert_eq!(world.statuses("--resume --var who=you").0, "reused reused ok reused");
+}
+
+#[test]
+fn nothing_is_reused_without_resume() {
+    let (world, _) = world_after_resuming();
     assert_eq!(world.statuses("").0, "ok ok ok ok");
 }
 

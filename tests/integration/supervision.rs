@@ -77,20 +77,24 @@ fn a_background_process_is_left_alone_and_not_waited_for() {
     until(|| !world.is_held("job"));
 }
 
+fn read_one_byte(world: &World, line: &str) -> crate::world::Ran {
+    let mut running = world.start(line);
+    running.0.stdout.take().unwrap().read_exact(&mut [0; 1]).unwrap();
+    running.finish()
+}
+
 #[test]
 fn a_reader_that_goes_away_closes_the_childs_pipe() {
     let world = World::new();
-    for line in ["run tool count", "replay big --stdout"] {
-        let mut running = world.start(line);
-        running.0.stdout.take().unwrap().read_exact(&mut [0; 1]).unwrap();
-        let ran = running.finish().exits(141);
-        if line.starts_with("run") {
-            assert_has!(world.last(), { "state": "completed", "exit_code": 141 });
-            std::fs::rename(world.run("run --quiet tool fill 3000000").log(), world.logs().join("big.log")).unwrap();
-        } else {
-            assert_eq!(ran.stderr(), "");
-        }
-    }
+    read_one_byte(&world, "run tool count").exits(141);
+    assert_has!(world.last(), { "state": "completed", "exit_code": 141 });
+}
+
+#[test]
+fn a_reader_that_goes_away_ends_a_replay_quietly() {
+    let world = World::new();
+    std::fs::rename(world.run("run --quiet tool fill 3000000").log(), world.logs().join("big.log")).unwrap();
+    assert_eq!(read_one_byte(&world, "replay big --stdout").exits(141).stderr(), "");
 }
 
 #[test]
@@ -193,6 +197,11 @@ fn a_detached_call_can_be_followed_and_waited_for() {
     follower.finish().exits(0).prints("two");
     assert_eq!(world.run("wait last").exits(3).log(), log.trim_end());
     assert_has!(world.json("wait last --json"), { "stdout_tail": "onetwo" });
+}
+
+#[test]
+fn a_detached_call_that_cannot_start_gives_its_status() {
+    let world = World::new();
     world.run("run --detach no-such-tool").exits(127);
 }
 
@@ -317,23 +326,35 @@ mod unix {
         world.run("verify last --exit 143").exits(0);
     }
 
-    /// In a mount namespace of the test's own.
-    #[test]
+    /// Runs the script with its logs on a small disk, in a mount namespace of its own, if the system allows one.
     #[cfg(target_os = "linux")]
     #[allow(clippy::print_stderr)]
-    fn a_full_disk_and_a_read_only_one() {
-        let world = World::new();
-        let on_tmpfs = |script: &str| {
-            let mount = "mkdir -p disk && mount -t tmpfs -o size=256k none disk && export CLI_GATEWAY_LOG_DIR=disk";
-            world.shell(&format!("unshare --mount --map-root-user sh -c '{mount} && {{ {script}; }}'"))
-        };
-        if !on_tmpfs("true").0.status.success() {
-            return eprintln!("skipped: this system lets no test mount a tmpfs");
+    fn on_tmpfs(world: &World, script: &str) -> Option<crate::world::Ran> {
+        let mount = "mkdir -p disk && mount -t tmpfs -o size=256k none disk && export CLI_GATEWAY_LOG_DIR=disk";
+        let run = |script| world.shell(&format!("unshare --mount --map-root-user sh -c '{mount} && {{ {script}; }}'"));
+        if !run("true").0.status.success() {
+            eprintln!("skipped: this system lets no test mount a tmpfs");
+            return None;
         }
-        let ran = on_tmpfs("cli-gateway run --quiet tool count; echo status $?; cli-gateway replay last --stdout");
+        Some(run(script))
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_keeps_what_fitted_and_gives_no_receipt() {
+        let world = World::new();
+        let script = "cli-gateway run --quiet tool count; echo status $?; cli-gateway replay last --stdout";
+        let Some(ran) = on_tmpfs(&world, script) else { return };
         ran.stdout_has("status 125\n0 收到\n1 收到\n").stderr_has("No space left").omits("log=");
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_read_only_disk_runs_nothing_and_can_still_be_read() {
+        let world = World::new();
         let script = "cli-gateway run --task-id t tool; mount -o remount,ro disk; cli-gateway run tool touch ran; echo status $?; cli-gateway task t";
-        on_tmpfs(script).exits(0).stdout_has("status 125\ntask t: 1 atom");
+        let Some(ran) = on_tmpfs(&world, script) else { return };
+        ran.exits(0).stdout_has("status 125\ntask t: 1 atom");
         assert!(!world.path("ran").exists());
     }
 }

@@ -2,30 +2,55 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::world::{World, assert_has, column, source};
 
-#[test]
-fn a_task_has_its_calls_in_order_with_their_formula_and_totals() {
+/// The ids of three calls of the task `修复`, the second bonded to the first. Another task follows them.
+fn world_with_a_task() -> (World, [Value; 3]) {
     let world = World::new();
     world.agent_says("claude", "a");
     world.agent_says("codex", "b");
     let ids = ["codex", "--bond last claude", "claude"]
         .map(|cli| world.json(&format!("ask --json --task-id 修复 {cli} hi"))["id"].clone());
     world.run("run --task-id later tool").exits(0);
+    (world, ids)
+}
 
+#[test]
+fn a_task_has_its_calls_in_order_with_their_formula_and_totals() {
+    let (world, ids) = world_with_a_task();
     assert!(world.out("task 修复").starts_with("task 修复: 3 atoms | formula: claude×2 + codex×1\n"));
     let task = world.json("task 修复 --json");
     assert_eq!(column(&task["atoms"], "atom"), json!(ids));
     assert_has!(task, { "usage": { "input_tokens": 30, "cached_tokens": 12, "output_tokens": 6, "cost_usd": 0.5 } });
     assert_has!(task["atoms"][1], { "bond": ids[0], "running": false, "question": "hi" });
+}
+
+#[test]
+fn a_tasks_graph_shows_its_bonds() {
+    let (world, ids) = world_with_a_task();
     assert_has!(world.json("task 修复 --graph"), { "links": [{ "source": ids[0], "target": ids[1], "kind": "bond" }] });
     world.run("task 修复 --mermaid").stdout_has("a1 --> a2\n");
+}
+
+#[test]
+fn a_tasks_tree_shows_system_events_only_when_asked() {
+    let (world, _) = world_with_a_task();
     world.run("task 修复 --tree").stdout_has("text        b").omits("system");
     world.run("task 修复 --tree --all").stdout_has("system");
+}
+
+#[test]
+fn tasks_are_listed_newest_first() {
+    let (world, _) = world_with_a_task();
     assert_eq!(column(&world.json("task --json"), "task"), json!(["later", "修复"]));
+}
+
+#[test]
+fn an_unknown_task_fails() {
+    let (world, _) = world_with_a_task();
     world.run("task none").exits(1);
 }
 
@@ -36,15 +61,25 @@ fn the_total_tells_the_calls_time_from_the_pauses_between_them() {
     world.run("task chain-20261226-044455-a834b544").stdout_has("total: 10ms in calls, 24ms from start to end");
 }
 
-#[test]
-fn tables_line_up_and_print_no_control_codes() {
+fn world_with_wide_and_control_characters() -> World {
     let world = World::new();
     world.play("工具", &["out", "\x1b]0;title\x07"]);
     world.run("run --observe --task-id t 工具 '\x1b[2J\x07'").exits(0);
     world.run("run --task-id t tool").exits(0);
+    world
+}
+
+#[test]
+fn no_view_prints_control_codes() {
+    let world = world_with_wide_and_control_characters();
     for view in ["task t", "task t --tree", "task t --mermaid", "logs --long", "verify --contains '\x07' last"] {
         world.run(view).omits("\x1b").omits("\x07");
     }
+}
+
+#[test]
+fn a_table_lines_up_with_wide_characters() {
+    let world = world_with_wide_and_control_characters();
     let table = world.out("logs --long");
     let starts: Vec<usize> = table.lines().skip(1).map(|row| row[..row.find("completed").unwrap()].width()).collect();
     assert_eq!(starts, [table.find("STATE").unwrap(); 2]);
@@ -75,26 +110,39 @@ fn each_filter_picks_its_calls() {
             .exits(0)
             .prints(wanted.iter().map(|&at| format!("{}\n", logs[at])).collect::<String>());
     }
-    world.run("logs --grep '('").exits(2).stderr_has("no regular expression");
 }
 
 #[test]
+fn a_bad_pattern_is_wrong_usage() {
+    let world = World::new();
+    world.run("logs --grep '('").exits(2).stderr_has("no regular expression");
+}
+
+const INDEX: &str = ".cli-gateway/logs/.index.sqlite";
+
+#[test]
 fn the_index_is_off_a_calls_path_and_follows_the_folder() {
-    let (world, index) = (World::new(), ".cli-gateway/logs/.index.sqlite");
+    let world = World::new();
     let log = world.run("run tool").log();
-    assert!(!world.path(index).exists());
+    assert!(!world.path(INDEX).exists());
     assert_eq!(world.calls(), 1);
     let python = "20261225-164428-echo-81b7f162.log";
     fs::copy(source(&format!("tests/fixtures/python-logs/{python}")), world.logs().join(python)).unwrap();
     assert_eq!(world.calls(), 2);
     fs::remove_file(log).unwrap();
     assert_eq!(world.calls(), 1);
+}
 
-    let whole = fs::read(world.path(index)).unwrap();
+#[test]
+fn a_corrupt_index_is_rebuilt() {
+    let world = World::new();
+    world.run("run tool").exits(0);
+    assert_eq!(world.calls(), 1);
+    let whole = fs::read(world.path(INDEX)).unwrap();
     for corrupt in
         [b"rubbish".to_vec(), whole[..5000].to_vec(), [&whole[..4096], &vec![7; whole.len() - 4096]].concat()]
     {
-        world.write(index, corrupt);
+        world.write(INDEX, corrupt);
         assert_eq!(world.calls(), 1);
     }
 }

@@ -3,14 +3,20 @@
 use std::fs;
 
 use proptest::prelude::*;
+use serde_json::Value;
 
 use crate::world::{World, assert_has, seeded, text};
 
-#[test]
-fn each_claim_is_held_against_the_record() {
+fn world_with_a_call() -> (World, Value) {
     let world = World::new();
     world.agent_says("codex", "He said \"80 pass\"\n收到");
     let result = world.json("ask --json --task-id t codex hi");
+    (world, result)
+}
+
+#[test]
+fn true_claims_pass_and_the_calls_facts_are_shown() {
+    let (world, result) = world_with_a_call();
     let honest = format!(
         "verify last --seal {} --exit 0 --cli codex --task-id t --contains 'said \"80 pass\"\n收'",
         &text(&result["seal"])[..16]
@@ -21,6 +27,11 @@ fn each_claim_is_held_against_the_record() {
         .stdout_has(text(&result["program"]))
         .stdout_has(text(&result["cwd"]))
         .stdout_has(text(&result["timestamp"]));
+}
+
+#[test]
+fn each_false_claim_fails_for_its_own_reason() {
+    let (world, _) = world_with_a_call();
     for (claim, reason) in [
         ("--seal 00000000", "its seal is"),
         ("--exit 1", "its exit code is 0"),
@@ -30,8 +41,18 @@ fn each_claim_is_held_against_the_record() {
     ] {
         world.run(&format!("verify last {claim}")).exits(1).stdout_has(reason);
     }
+}
+
+#[test]
+fn a_copy_of_a_log_verifies_away_from_its_folder() {
+    let (world, result) = world_with_a_call();
     fs::copy(text(&result["log_path"]), world.path("evidence.txt")).unwrap();
     assert_has!(world.json("verify --json --dir empty evidence.txt")[0], { "ok": true, "status": "verified" });
+}
+
+#[test]
+fn an_unknown_call_is_wrong_usage() {
+    let (world, _) = world_with_a_call();
     world.run("verify nothing").exits(2);
 }
 
@@ -79,24 +100,58 @@ fn the_ledger_is_consulted_however_a_call_is_named() {
     }
 }
 
+const LEDGER: &str = ".cli-gateway/logs/ledger.txt";
+
+/// Three calls, with a line that a crash cut before the third.
+struct CutLedger {
+    world: World,
+    first_line: String,
+    second_log: String,
+    /// Verifies the folder against the head that it had after the second call.
+    check: String,
+}
+
+impl CutLedger {
+    fn new() -> Self {
+        let world = World::new();
+        world.run("run tool").exits(0);
+        let first_line = world.read(LEDGER);
+        let second_log = world.run("run tool").log();
+        let check = format!("verify --all --head {}", text(&world.json("verify --all --json")["head"]));
+        world.write(LEDGER, world.read(LEDGER) + "a line that a crash cut");
+        world.run("run tool").exits(0);
+        Self { world, first_line, second_log, check }
+    }
+}
+
+#[test]
+fn a_line_that_a_crash_cut_leaves_the_ledger_whole() {
+    let CutLedger { world, check, .. } = CutLedger::new();
+    world.run(&check).exits(0).stdout_has("3 intact");
+}
+
+#[test]
+fn a_ledger_without_its_first_line_is_broken() {
+    let CutLedger { world, first_line, .. } = CutLedger::new();
+    world.write(LEDGER, &world.read(LEDGER)[first_line.len()..]);
+    world.run("verify --all").exits(1).stdout_has("the chain breaks");
+}
+
 #[test]
 fn a_head_kept_elsewhere_shows_a_ledger_that_was_cut() {
-    let (world, ledger) = (World::new(), ".cli-gateway/logs/ledger.txt");
-    world.run("run tool").exits(0);
-    let first_line = world.read(ledger);
-    let log = world.run("run tool").log();
-    let check = format!("verify --all --head {}", text(&world.json("verify --all --json")["head"]));
-
-    world.write(ledger, world.read(ledger) + "a line that a crash cut");
-    world.run("run tool").exits(0);
-    world.run(&check).exits(0).stdout_has("3 intact");
-    world.write(ledger, &world.read(ledger)[first_line.len()..]);
-    world.run("verify --all").exits(1).stdout_has("the chain breaks");
-
-    world.write(ledger, first_line);
-    fs::remove_file(log).unwrap();
+    let CutLedger { world, first_line, second_log, check } = CutLedger::new();
+    world.write(LEDGER, first_line);
+    fs::remove_file(second_log).unwrap();
     world.run("verify --all").exits(0).stdout_has("1 not in the ledger");
     world.run(&check).exits(1).stdout_has("not in the chain");
+}
+
+#[test]
+fn prune_without_a_limit_is_wrong_usage() {
+    let world = World::new();
+    world.run("run tool").exits(0);
+    world.run("prune").exits(2);
+    assert_eq!(world.calls(), 1);
 }
 
 #[test]
@@ -108,7 +163,6 @@ fn prune_takes_the_oldest_and_spares_what_runs_or_is_not_ours() {
     let foreign = ["notes.log", "20200101-000000-x-00000000.log", "20200101-000000-x-00000000.log.bak"];
     let foreign = foreign.map(|name| world.write(&format!(".cli-gateway/logs/{name}"), "mine"));
 
-    world.run("prune").exits(2);
     world.run("prune --older-than 1d").exits(0).stdout_has("removed 0 calls");
     world.run("prune --max-size 0 --dry-run").exits(0).stdout_has("would remove 2 calls");
     world.run("prune --max-size 50KiB").exits(0).stdout_has(&old);

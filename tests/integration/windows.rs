@@ -21,13 +21,23 @@ fn npm_world() -> World {
 }
 
 #[test]
-fn a_prompt_passes_a_shim_intact() {
+fn a_prompt_passes_the_shim_of_a_script_intact() {
     let world = npm_world();
     let script = world.path("bin/node_modules/script/cli.js");
     world.command("run-cli claude -p").arg(PROMPT).ran().exits(0).prints(json!([script, "-p", PROMPT]).to_string());
     assert_has!(world.last(), { "element": "claude", "argv": ["claude", "-p", PROMPT] });
+}
+
+#[test]
+fn a_long_prompt_passes_the_shim_of_a_program_intact() {
+    let world = npm_world();
     let long = PROMPT.repeat(500);
     world.command("run-cli codex").arg(&long).ran().exits(0).prints(json!([long]).to_string());
+}
+
+#[test]
+fn doctor_tells_a_shim() {
+    let world = npm_world();
     assert_has!(world.json("doctor --json --no-probe --only claude")[0], { "form": "npm_shim" });
 }
 
@@ -39,13 +49,24 @@ fn an_exe_is_preferred_to_its_shim() {
 }
 
 #[test]
-fn another_batch_file_runs_but_is_refused_what_it_cannot_take() {
+fn another_batch_file_runs() {
     let world = World::new();
     world.write("bin/claude.cmd", "@echo ran %1\r\n");
     world.run("run-cli claude hello").exits(0).prints("ran hello\r\n");
+}
+
+#[test]
+fn a_batch_file_is_refused_what_it_cannot_take() {
+    let world = World::new();
+    world.write("bin/claude.cmd", "@echo ran %1\r\n");
     world.command("run-cli claude").arg(PROMPT).ran().exits(125).stderr_has("line break");
     world.command("run-cli claude").arg("x".repeat(9000)).ran().exits(125).stderr_has("8,191");
+}
 
+#[test]
+fn a_call_through_cmd_is_named_after_its_cli() {
+    let world = World::new();
+    world.write("bin/claude.cmd", "@echo ran %1\r\n");
     world.command("run").arg(std::env::var("ComSpec").unwrap()).args(["/c", "claude", "hi"]).ran().prints("ran hi\r\n");
     assert_has!(world.last(), { "element": "claude" });
 }
