@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::base::files::FnWriter;
 use crate::base::seeker::{Needle, Seeker};
-use crate::base::text::{Escapes, excerpt};
+use crate::base::text::{EscapeFilter, excerpt};
 use crate::call::Recording;
 
 /// How much of each form of the output is searched for the nearest text, and of each line.
@@ -14,17 +14,31 @@ const LONGEST_LINE: usize = 4 << 10;
 const PLACES: usize = 1 << 14;
 
 /// Drops what a report cannot be expected to keep: colours, indentation and where lines break.
-#[derive(Default)]
 struct Flattener {
-    escapes: Escapes,
+    /// None where escape sequences are compared like any other text.
+    escapes: Option<EscapeFilter>,
     last: Option<u8>,
     gap: bool,
 }
 
 impl Flattener {
+    /// A title or a link can hold any words. If they were dropped from a quotation, a report could
+    /// show words that nobody checked, so such a quotation is compared with its sequences in place.
+    fn for_quote(quote: &str) -> Self {
+        let is_colour = |after_esc: &str| {
+            let ending = after_esc.strip_prefix('[').map(|rest| rest.trim_start_matches(|c| matches!(c, ' '..='?')));
+            ending.is_some_and(|ending| ending.starts_with(|c| matches!(c, '@'..='~')))
+        };
+        let has_only_colours = quote.split('\x1b').skip(1).all(is_colour);
+        Self { escapes: has_only_colours.then(EscapeFilter::default), last: None, gap: false }
+    }
+
     fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut flat = Vec::with_capacity(bytes.len());
-        for &byte in bytes.iter().filter(|&&byte| !self.escapes.swallows(byte)) {
+        for &byte in bytes {
+            if self.escapes.as_mut().is_some_and(|escapes| !escapes.keeps(byte)) {
+                continue;
+            }
             if byte.is_ascii_whitespace() {
                 self.gap = true;
                 continue;
@@ -43,9 +57,9 @@ pub(super) fn occurs(call: &Recording, quote: &str) -> io::Result<bool> {
     let pairs = [('`', '`'), ('"', '"'), ('“', '”'), ('「', '」')];
     let unwrapped = pairs.iter().find_map(|&(open, close)| quote.strip_prefix(open)?.strip_suffix(close));
     for text in [quote].into_iter().chain(unwrapped) {
-        let needle = Flattener::default().push(text.as_bytes());
+        let needle = Flattener::for_quote(text).push(text.as_bytes());
         let found = call.any_output(|write| {
-            let mut flattener = Flattener::default();
+            let mut flattener = Flattener::for_quote(text);
             Seeker::finds(Needle::Words(&needle), |out| {
                 write(&mut FnWriter(|bytes: &[u8]| out.write_all(&flattener.push(bytes))))
             })

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 
+use anstream::adapter::StripBytes;
 use unicode_width::UnicodeWidthChar;
 
 /// Whether a character could break a line, steer a terminal or reorder what is shown.
@@ -22,32 +23,42 @@ pub(crate) fn printable(text: &str) -> String {
     out
 }
 
-/// Follows terminal escape sequences byte by byte, so that they can be left out of a stream.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Escapes {
-    #[default]
-    Outside,
-    Started,
-    Parameters,
+const ESC: u8 = 0x1b;
+
+/// Picks out the terminal's escape sequences in a stream: colours, cursor moves, titles and links.
+///
+/// The parser is shown only the sequences. Given all the text, it would also drop control
+/// characters and bytes that are not UTF-8, which a reader should still be told of.
+#[derive(Default)]
+pub(crate) struct EscapeFilter {
+    /// The parser, while a sequence is open.
+    sequence: Option<StripBytes>,
+    previous: u8,
 }
 
-impl Escapes {
-    /// Whether this byte is part of a colour or cursor sequence.
-    pub(crate) fn swallows(&mut self, byte: u8) -> bool {
-        let (next, swallowed) = match (*self, byte) {
-            (_, 0x1b) => (Self::Started, true),
-            (Self::Started, b'[') | (Self::Parameters, 0x20..=0x3f) => (Self::Parameters, true),
-            (Self::Parameters, 0x40..=0x7e) => (Self::Outside, true),
-            _ => (Self::Outside, false),
-        };
-        *self = next;
-        swallowed
+impl EscapeFilter {
+    /// Whether the stream's next byte is text, and no part of a sequence.
+    pub(crate) fn keeps(&mut self, byte: u8) -> bool {
+        let follows_a_stray_esc = std::mem::replace(&mut self.previous, byte) == ESC && !byte.is_ascii();
+        // A sequence that is never closed must not hide the lines after it.
+        if byte == b'\n' || follows_a_stray_esc {
+            self.sequence = None;
+        } else if byte == ESC {
+            self.sequence.get_or_insert_default();
+        }
+        let Some(parser) = &mut self.sequence else { return true };
+        let is_text = parser.strip_next(&[byte]).next().is_some();
+        if *parser == StripBytes::new() {
+            self.sequence = None;
+        }
+        is_text
     }
 }
 
+/// The text without its escape sequences. Other control characters stay.
 pub(crate) fn without_colours(text: &str) -> String {
-    let mut escapes = Escapes::default();
-    let kept: Vec<u8> = text.bytes().filter(|&byte| !escapes.swallows(byte)).collect();
+    let mut escapes = EscapeFilter::default();
+    let kept: Vec<u8> = text.bytes().filter(|&byte| escapes.keeps(byte)).collect();
     String::from_utf8_lossy(&kept).into_owned()
 }
 
@@ -111,8 +122,34 @@ mod tests {
         assert_eq!(excerpt("\x1b[31mred\x1b[0m\n\x07 next", 40), r"red \u{7} next");
     }
 
+    #[test]
+    fn each_kind_of_escape_sequence_is_dropped() {
+        for sequence in
+            ["\x1b[1;31m", "\x1b[?25l", "\x1b(B", "\x1b]0;本地\x07", "\x1b]8;;file:///a\x1b\\", "\x1bPq#0\x1b\\"]
+        {
+            assert_eq!(without_colours(&format!("a{sequence}收到{sequence}b")), "a收到b", "{sequence:?}");
+        }
+    }
+
+    #[test]
+    fn a_sequence_that_is_never_closed_ends_with_its_line() {
+        for start in ["\x1b]0;title", "\x1bPdata", "\x1b_data", "\x1b[1;", "\x1b"] {
+            assert_eq!(without_colours(&format!("one{start}\ntwo\n")), "one\ntwo\n", "{start:?}");
+        }
+    }
+
+    #[test]
+    fn a_stray_esc_hides_no_chinese() {
+        assert_eq!(without_colours("测试\x1b未通过 ok"), "测试未通过 ok");
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn text_between_colours_is_kept_with_its_control_characters(text in "[\\x00-\\x1a\\x1c-\\xff收到]{0,20}") {
+            prop_assert_eq!(without_colours(&format!("{text}\x1b[31m{text}\x1b[0m{text}")), text.repeat(3));
+        }
 
         #[test]
         fn a_quoted_command_splits_back(words in prop::collection::vec("[^\0]{0,12}", 1..5)) {

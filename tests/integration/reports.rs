@@ -1,6 +1,6 @@
 //! `verify --report`: honest reports pass, and each dishonest twin fails for its own reason.
 
-use crate::world::{World, assert_has};
+use crate::world::{Ran, World, assert_has};
 
 /// `RECEIPT` is the whole receipt, `ENDING` its part from `exit=`, and `QUOTE` something that was said.
 const REPORTS: [&str; 7] = [
@@ -82,4 +82,32 @@ fn each_receipt_for_one_call_is_judged_on_its_own() {
     let failed: Vec<_> = findings["claims"].as_array().unwrap().iter().filter(|claim| claim["ok"] == false).collect();
     assert_eq!(failed.iter().map(|claim| &claim["line"]).collect::<Vec<_>>(), [2, 3, 4, 6]);
     assert_eq!(failed[3]["nearest"], "登录测试全部通过，共八十项");
+}
+
+const LINKED: &str = "\x1b[32m80\x1b(B\x1b[m tests \x1b]8;;file:///a\x1b\\pass\x1b]8;;\x1b\\";
+
+fn verify_quote(output: &str, quote: &str) -> Ran {
+    let world = World::new();
+    world.write("output", output);
+    let receipt = world.run("run tool file output").receipt();
+    world.feed("verify --report -", format!("{receipt}\n\n> {quote}\n"))
+}
+
+#[test]
+fn a_quotation_passes_with_or_without_the_terminals_codes() {
+    for quote in ["80 tests pass", "\x1b[1m80\x1b[0m tests pass", LINKED] {
+        verify_quote(LINKED, quote).exits(0);
+    }
+}
+
+#[test]
+fn a_title_that_is_never_closed_hides_no_later_line_from_a_quotation() {
+    verify_quote("\x1b]0;building\n80 tests pass\n", "80 tests pass").exits(0);
+}
+
+#[test]
+fn false_words_cannot_hide_in_an_escape_sequence_of_a_quotation() {
+    for hidden in ["\x1b]and it is deployed", "\x1bPand it is deployed\x1b\\", "\x1b[已部署"] {
+        verify_quote(LINKED, &format!("80 tests pass {hidden}")).exits(1).stdout_has("did not say this");
+    }
 }
