@@ -290,12 +290,6 @@ impl Ran {
         self
     }
 
-    /// Stdout or stderr holds this.
-    #[track_caller]
-    pub(crate) fn says(self, words: &str) -> Self {
-        if self.text().contains(words) { self.stdout_has(words) } else { self.stderr_has(words) }
-    }
-
     #[track_caller]
     pub(crate) fn omits(self, words: &str) -> Self {
         assert!(!self.text().contains(words) && !self.stderr().contains(words), "`{words}` in {}", self.both());
