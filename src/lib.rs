@@ -43,12 +43,12 @@ mod call;
 mod store;
 
 mod engine;
+mod export;
 mod gateway;
 
 mod api;
 mod audit;
 mod chain;
-mod export;
 
 /// The binary's entry point. It is no part of the library's interface.
 #[cfg(feature = "cli")]
@@ -56,16 +56,23 @@ mod export;
 pub mod cli;
 
 pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
+pub use call::{EntryContent, Position, Speaker, ToolCall, ToolResult, Transcript, Turn, TurnEntry};
 pub use call::{GatewayResult, Recording};
+pub use call::{ReplayNotice, ReplayView};
 pub use chain::{Chain, ChainResult, StepResult, StepStatus};
 pub use exec::Cancel;
+pub use export::graph::{GraphNode, TaskGraph};
 pub use gateway::Gateway;
+pub use gateway::mask::{MaskedText, Masking, Written};
+pub use gateway::replay::Pace;
+pub use gateway::task::ExportFormat;
 pub use model::{Error, Result, State, Stream, Usage, Verdict};
 pub use observe::{Event, EventKind};
 pub use plan::Options;
 pub use registry::{CliSpec, Registry};
 pub use spec::cli::{CaptureVia, StdinMode};
 pub use store::Filter;
+pub use store::task::{Atom, Link, LinkKind, Task, TaskSummary};
 
 #[cfg(test)]
 mod schemas;

@@ -34,6 +34,9 @@ fn the_schema_files_match_the_types() {
         ("result", for_readers::<GatewayResult>()),
         ("event", for_readers::<Event>()),
         ("chain-result", for_readers::<ChainResult>()),
+        ("task", for_readers::<crate::Task>()),
+        ("tasks", for_readers::<Vec<crate::TaskSummary>>()),
+        ("task-graph", for_readers::<crate::TaskGraph>()),
     ];
     for (name, schema) in schemas {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json"));

@@ -15,8 +15,11 @@ use crate::observe::{Answer, Emit, Unescaper};
 const MAX_LOADED: usize = 64 << 20;
 
 impl Recording {
-    /// Writes the answer exactly, and nothing if the stream holds none.
-    pub(crate) fn write_answer(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes the answer exactly, at any size, and nothing if the stream holds none.
+    ///
+    /// # Errors
+    /// If the log cannot be read, or `out` cannot be written.
+    pub fn write_answer(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut stdout = self.log.stream(Stream::Stdout);
         match &self.findings()?.answer {
             Answer::None => Ok(()),

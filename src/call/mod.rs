@@ -1,9 +1,12 @@
-//! A log, read with today's recipe: its result, events and answer.
+//! A log, read with today's recipe: its result, events, answer and transcript.
 
 mod answer;
 mod events;
 mod result;
 pub(crate) mod samples;
+mod transcript;
+mod turns;
+mod view;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read, Write};
@@ -14,8 +17,11 @@ pub(crate) use events::CallEvents;
 pub(crate) use result::Conclusion;
 pub use result::GatewayResult;
 use result::STDERR_HINT;
+pub use transcript::{EntryContent, Position, Speaker, ToolCall, ToolResult, Transcript, Turn, TurnEntry};
+pub use view::{ReplayNotice, ReplayView};
 
 use crate::base::files::{FnWriter, copy_all};
+use crate::base::text::shell_quote;
 use crate::log::Log;
 use crate::model::{Context, Format, Result, State, Stream};
 use crate::observe::{Emit, Event, Findings, NoEvents, Observer};
@@ -95,6 +101,12 @@ impl Recording {
         copy_all(self.log.stream(stream), out)
     }
 
+    /// The prompt, or else the command line as it was asked for.
+    pub(crate) fn question(&self) -> String {
+        let header = &self.log.header;
+        header.prompt.clone().unwrap_or_else(|| shell_quote(&header.asked_text()))
+    }
+
     /// Why the element's spec was not used.
     pub(crate) fn recipe_fault(&self) -> Option<String> {
         self.recipes.of(&self.log.header.element).err()
@@ -146,7 +158,10 @@ impl Recording {
     }
 
     /// Writes the events as JSON lines. Each write ends at the end of a line.
-    pub(crate) fn write_events(&self, out: &mut dyn Write) -> io::Result<()> {
+    ///
+    /// # Errors
+    /// If the log cannot be read, or `out` cannot be written.
+    pub fn write_events(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut framed = CallEvents::open(out, &self.log.id(), &self.log.header);
         let found = self.observe(&mut framed.events)?;
         let found = self.findings.get_or_init(|| found);
@@ -156,7 +171,11 @@ impl Recording {
         framed.events.flush()
     }
 
-    pub(crate) fn each_event(&self, mut visit: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
+    /// Gives the events one after another, in flat memory.
+    ///
+    /// # Errors
+    /// If the log cannot be read, or `visit` fails.
+    pub fn each_event(&self, mut visit: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
         self.write_events(&mut FnWriter(|lines: &[u8]| {
             serde_json::Deserializer::from_slice(lines).into_iter().try_for_each(|event| visit(event?))
         }))

@@ -78,6 +78,10 @@ impl Redactor {
         Self { patterns: Vec::new(), fragments: Vec::new(), masked: HashSet::new() }
     }
 
+    pub(crate) fn is_on(&self) -> bool {
+        !self.patterns.is_empty()
+    }
+
     /// How many different secrets have been masked.
     pub(crate) fn count(&self) -> usize {
         self.masked.len()
@@ -86,7 +90,7 @@ impl Redactor {
     /// Prepares for a call whose model's words came in pieces, each in a JSON string of its own.
     pub(crate) fn learn(&mut self, call: &Recording) -> io::Result<()> {
         self.fragments.clear();
-        if self.patterns.is_empty() || call.format() == Format::Text {
+        if !self.is_on() || call.format() == Format::Text {
             return Ok(());
         }
         let (mut joined, mut cuts) = (String::new(), Vec::new());
@@ -165,7 +169,7 @@ impl Redactor {
         out: &mut dyn Write,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        if self.patterns.is_empty() {
+        if !self.is_on() {
             return fill(out);
         }
         // `window[..done]` has been written, and stays as what precedes a secret.
@@ -186,6 +190,19 @@ impl Redactor {
         let mut masked = Vec::new();
         self.write(text.as_bytes(), 0, text.len(), &mut masked).expect("writing to memory");
         String::from_utf8_lossy(&masked).into_owned()
+    }
+
+    /// Masks the text of one event, which may hold a piece of a secret that [`Self::learn`] found.
+    pub(crate) fn piece(&mut self, text: &str) -> String {
+        let text = self.text(text);
+        if self.fragments.is_empty() {
+            return text;
+        }
+        // Pieces are known as they stand in the stream, inside a JSON string.
+        let patterns = std::mem::take(&mut self.patterns);
+        let literal = self.text(&serde_json::Value::from(text).to_string());
+        self.patterns = patterns;
+        serde_json::from_str(&literal).unwrap_or(literal)
     }
 }
 
@@ -208,6 +225,14 @@ mod tests {
     fn a_password_is_masked_behind_its_name_in_either_language() {
         let masked = Redactor::new().unwrap().text("password: hunter2222, 密码：hunter3333。密码：太短");
         assert_eq!(masked, "password: [REDACTED], 密码：[REDACTED]。密码：太短");
+    }
+
+    #[test]
+    fn each_piece_of_a_split_secret_is_masked_in_its_own_event() {
+        let (mut redactor, pieces) = (Redactor::new().unwrap(), ["key sk-012345", "6789abcdefghij \"end\""]);
+        redactor.learn_fragments(&pieces.concat(), &[0, pieces[0].len()]);
+        assert_eq!(pieces.map(|piece| redactor.piece(piece)), ["key [REDACTED]", "[REDACTED] \"end\""]);
+        assert_eq!(redactor.count(), 1);
     }
 
     proptest! {

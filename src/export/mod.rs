@@ -1,4 +1,7 @@
 //! A task in the forms that are made for sharing, one file a format, and the masking that they share.
 
+pub(crate) mod graph;
 pub(crate) mod mask;
+pub(crate) mod mermaid;
 pub(crate) mod page;
+pub(crate) mod tree;

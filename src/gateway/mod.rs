@@ -1,5 +1,9 @@
 //! Where calls are recorded and which CLIs they may run, and planning a call there.
 
+pub(crate) mod mask;
+pub(crate) mod replay;
+pub(crate) mod task;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 

@@ -2,12 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Query, Row, Store};
-use crate::base::text::shell_quote;
+use crate::base::clock::Moment;
+use crate::base::text::count;
 use crate::call::{GatewayResult, Recording};
-use crate::model::{Result, Usage};
+use crate::log::Sibling;
+use crate::model::{Result, State, Usage};
 
 /// `claude×2 + codex×1`: most frequent first, and otherwise in order of appearance.
 pub(crate) fn formula<'a>(elements: impl IntoIterator<Item = &'a str>) -> String {
@@ -20,16 +23,45 @@ pub(crate) fn formula<'a>(elements: impl IntoIterator<Item = &'a str>) -> String
     counts.iter().map(|(element, (count, _))| format!("{element}×{count}")).collect::<Vec<_>>().join(" + ")
 }
 
-pub(crate) struct Atom {
-    pub(crate) result: GatewayResult,
+/// One call of a [`Task`]: its result, with the keys that the Python tool gave an atom.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Atom {
+    /// The call's result.
+    #[serde(flatten)]
+    pub result: GatewayResult,
+    /// The same as `id`.
+    atom: String,
+    /// The file of events that was written while the call ran, if there is one.
+    pub events_path: Option<String>,
+    /// The first of `bonds`, or empty.
+    bond: String,
+    /// The state is `running`.
+    running: bool,
     /// The prompt, or else the command line as it was asked for.
-    pub(crate) question: String,
+    pub question: String,
     /// In microseconds since the epoch.
-    pub(crate) started: i64,
+    #[serde(skip)]
+    started: i64,
+    #[serde(skip)]
     after: Vec<String>,
 }
 
 impl Atom {
+    fn new(call: &Recording, result: GatewayResult) -> Self {
+        let (header, events) = (&call.log.header, Sibling::Events.of(&result.log_path));
+        Self {
+            atom: result.id.clone(),
+            events_path: events.exists().then(|| events.to_string_lossy().into_owned()),
+            bond: result.bonds.first().cloned().unwrap_or_default(),
+            running: result.state == State::Running,
+            question: call.question(),
+            started: header.started.micros(),
+            after: header.chain.as_ref().map(|chain| chain.after.clone()).unwrap_or_default(),
+            result,
+        }
+    }
+
     /// Its element, after its step's id if it has one.
     pub(crate) fn name(&self) -> String {
         match &self.result.step {
@@ -39,9 +71,11 @@ impl Atom {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+/// How one call depends on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum LinkKind {
+#[non_exhaustive]
+pub enum LinkKind {
     /// The source's output was the target's input.
     Bond,
     /// The target waited for the source.
@@ -50,30 +84,62 @@ pub(crate) enum LinkKind {
     Parent,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Link<'a> {
-    pub(crate) source: &'a str,
-    pub(crate) target: &'a str,
-    pub(crate) kind: LinkKind,
+/// One call's dependence on another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Link {
+    /// The id of the call that is depended on. It may belong to another task.
+    pub source: String,
+    /// The id of the call that depends on it.
+    pub target: String,
+    /// In what way.
+    pub kind: LinkKind,
 }
 
-pub(crate) struct Task {
-    pub(crate) id: String,
-    /// In the order they started.
-    pub(crate) atoms: Vec<Atom>,
+/// One line of the list of tasks, as `task --json` prints it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TaskSummary {
+    /// The task's id.
+    #[serde(rename = "task")]
+    pub id: String,
+    /// How many calls it has.
+    pub atoms: usize,
+    /// When its latest call started, in RFC 3339.
+    pub timestamp: String,
+    /// Its calls counted by element, such as `mytool×2 + git×1`.
+    pub formula: String,
+}
+
+/// The calls that share a task id, as `task ID --json` prints them.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(title = "cli-gateway task")]
+#[non_exhaustive]
+pub struct Task {
+    /// The task's id.
+    #[serde(rename = "task")]
+    pub id: String,
+    /// Its calls counted by element, such as `mytool×2 + git×1`.
+    pub formula: String,
+    /// The sum of what its calls reported.
+    pub usage: Usage,
+    /// Its calls, in the order they started.
+    pub atoms: Vec<Atom>,
 }
 
 impl Task {
-    pub(crate) fn formula(&self) -> String {
-        formula(self.atoms.iter().map(|atom| atom.result.element.as_str()))
+    /// The first line of the table and of the tree. It is not yet made printable.
+    pub(crate) fn headline(&self) -> String {
+        format!("task {}: {} | formula: {}", self.id, count(self.atoms.len(), "atom"), self.formula)
     }
 
-    pub(crate) fn usage(&self) -> Usage {
-        Usage::total(self.atoms.iter().filter_map(|atom| atom.result.usage))
+    /// The number that each call is shown with, from 1, by its id.
+    pub(crate) fn numbers(&self) -> HashMap<&str, usize> {
+        self.atoms.iter().map(|atom| atom.result.id.as_str()).zip(1..).collect()
     }
 
     /// From the first start to the last end, in milliseconds.
-    pub(crate) fn span_ms(&self) -> u64 {
+    pub fn span_ms(&self) -> u64 {
         let end = |atom: &Atom| self.offset_ms(atom).saturating_add(atom.result.duration_ms.unwrap_or(0));
         self.atoms.iter().map(end).max().unwrap_or(0)
     }
@@ -82,7 +148,8 @@ impl Task {
         self.atoms.first().map_or(0, |first| atom.started.abs_diff(first.started) / 1000)
     }
 
-    pub(crate) fn links(&self) -> Vec<Link<'_>> {
+    /// The links that lead to the task's calls.
+    pub fn links(&self) -> Vec<Link> {
         let mut links = Vec::new();
         for Atom { result, after, .. } in &self.atoms {
             let sources = [
@@ -91,16 +158,20 @@ impl Task {
                 (result.parent.as_slice(), LinkKind::Parent),
             ];
             for (sources, kind) in sources {
-                links.extend(sources.iter().map(|source| Link { source, target: &result.id, kind }));
+                links.extend(sources.iter().map(|source| Link {
+                    source: source.clone(),
+                    target: result.id.clone(),
+                    kind,
+                }));
             }
         }
         links
     }
 
     /// The calls of other tasks that links start from.
-    pub(crate) fn outsiders(&self) -> Vec<&str> {
-        let mut known: HashSet<&str> = self.atoms.iter().map(|atom| atom.result.id.as_str()).collect();
-        self.links().into_iter().map(|link| link.source).filter(|source| known.insert(source)).collect()
+    pub(crate) fn outsiders(&self) -> Vec<String> {
+        let mut known: HashSet<String> = self.atoms.iter().map(|atom| atom.result.id.clone()).collect();
+        self.links().into_iter().map(|link| link.source).filter(|source| known.insert(source.clone())).collect()
     }
 }
 
@@ -109,20 +180,20 @@ impl Store {
     pub(crate) fn task(&self, id: &str, read: fn(&Recording) -> Result<GatewayResult>) -> Result<Task> {
         let rows = self.select(&Query { task: Some(id), ..Query::default() })?;
         let calls = rows.iter().rev().filter_map(|row| self.open_listed(&row.id));
-        let atoms = calls.filter(|call| call.log.header.task.as_deref() == Some(id)).map(|call| {
-            let header = &call.log.header;
-            Ok(Atom {
-                result: read(&call)?,
-                question: header.prompt.clone().unwrap_or_else(|| shell_quote(&header.asked_text())),
-                started: header.started.micros(),
-                after: header.chain.as_ref().map(|chain| chain.after.clone()).unwrap_or_default(),
-            })
-        });
-        Ok(Task { id: id.to_owned(), atoms: atoms.collect::<Result<_>>()? })
+        let mut atoms = Vec::new();
+        for call in calls.filter(|call| call.log.header.task.as_deref() == Some(id)) {
+            atoms.push(Atom::new(&call, read(&call)?));
+        }
+        Ok(Task {
+            id: id.to_owned(),
+            formula: formula(atoms.iter().map(|atom| atom.result.element.as_str())),
+            usage: Usage::total(atoms.iter().filter_map(|atom| atom.result.usage)),
+            atoms,
+        })
     }
 
-    /// Each task with its calls, the newest first in both.
-    pub(crate) fn tasks(&self) -> Result<Vec<(String, Vec<Row>)>> {
+    /// The task with the latest call comes first.
+    pub(crate) fn tasks(&self) -> Result<Vec<TaskSummary>> {
         let (mut tasks, mut places) = (Vec::new(), HashMap::new());
         for mut row in self.select(&Query { in_a_task: true, ..Query::default() })? {
             let place = *places.entry(row.task.take().unwrap_or_default()).or_insert_with_key(|task: &String| {
@@ -131,6 +202,12 @@ impl Store {
             });
             tasks[place].1.push(row);
         }
-        Ok(tasks)
+        let summary = |(id, rows): (String, Vec<Row>)| TaskSummary {
+            id,
+            atoms: rows.len(),
+            timestamp: Moment::from_micros(rows[0].started).rfc3339(),
+            formula: formula(rows.iter().rev().map(|row| row.element.as_str())),
+        };
+        Ok(tasks.into_iter().map(summary).collect())
     }
 }

@@ -2,10 +2,50 @@
 
 use std::io::{self, Write};
 
-use super::{Page, escape};
-use crate::base::units::show_size;
+use serde::Serialize;
 
-struct Clip {
+use crate::base::units::show_size;
+use crate::export::mask::Redactor;
+
+/// A masked text: all of it in `head`, or its two ends and the size of what was cut between them.
+#[derive(Default, Serialize)]
+pub(super) struct Clip {
+    head: String,
+    cut: Option<String>,
+    tail: String,
+}
+
+impl Clip {
+    /// What `fill` writes is masked before it is cut, so that no cut leaves half a secret.
+    pub(super) fn new(
+        limit: usize,
+        redactor: &mut Redactor,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let mut ends = Ends { each: limit / 2, head: Vec::new(), tail: Vec::new(), total: 0 };
+        redactor.stream(&mut ends, fill)?;
+        let text = String::from_utf8_lossy;
+        Ok(match ends.total - (ends.head.len() + ends.tail.len()) as u64 {
+            0 => Self { head: String::from_utf8_lossy(&[ends.head, ends.tail].concat()).into(), ..Self::default() },
+            // The cut may have gone through a character.
+            cut => Self {
+                head: text(&ends.head).trim_end_matches('\u{fffd}').into(),
+                cut: Some(show_size(cut)),
+                tail: text(&ends.tail).trim_start_matches('\u{fffd}').into(),
+            },
+        })
+    }
+
+    pub(super) fn of_text(limit: usize, redactor: &mut Redactor, text: &str) -> io::Result<Self> {
+        Self::new(limit, redactor, |out| out.write_all(text.as_bytes()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.head.is_empty() && self.cut.is_none()
+    }
+}
+
+struct Ends {
     /// How much is kept of each end.
     each: usize,
     head: Vec<u8>,
@@ -13,7 +53,7 @@ struct Clip {
     total: u64,
 }
 
-impl Write for Clip {
+impl Write for Ends {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (first, rest) = bytes.split_at(bytes.len().min(self.each - self.head.len()));
         self.head.extend_from_slice(first);
@@ -25,29 +65,5 @@ impl Write for Clip {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-impl Page {
-    /// What `fill` writes as a `<pre>`, or nothing if it writes nothing. It is masked before it is
-    /// cut, so that no cut leaves half a secret.
-    pub(super) fn block(
-        &mut self,
-        limit: usize,
-        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<String> {
-        let mut clip = Clip { each: limit / 2, head: Vec::new(), tail: Vec::new(), total: 0 };
-        self.redactor.stream(&mut clip, fill)?;
-        let text = |bytes: &[u8]| escape(&String::from_utf8_lossy(bytes));
-        Ok(match clip.total - (clip.head.len() + clip.tail.len()) as u64 {
-            _ if clip.total == 0 => String::new(),
-            0 => format!("<pre>\n{}</pre>", text(&[clip.head, clip.tail].concat())),
-            cut => format!(
-                "<pre>\n{}<span class=\"cut\">… {} cut here; the log has all of it …</span>{}</pre>",
-                text(&clip.head).trim_end_matches('\u{fffd}'),
-                show_size(cut),
-                text(&clip.tail).trim_start_matches('\u{fffd}')
-            ),
-        })
     }
 }

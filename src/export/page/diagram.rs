@@ -1,87 +1,144 @@
-//! The graph and the timeline at the top of the page.
+//! Laying out the graph and the timeline at the top of the page.
 
 use std::collections::HashMap;
 
-use super::{Page, escape};
+use serde::Serialize;
+
 use crate::base::text::excerpt;
 use crate::base::units::show_ms;
-use crate::store::task::{LinkKind, Task};
+use crate::export::mask::Redactor;
+use crate::model::Verdict;
+use crate::store::task::{Link, LinkKind, Task};
 
 const WIDTH: usize = 188;
 const HEIGHT: usize = 52;
 /// From one box to the next, across and down.
 const COLUMN: usize = WIDTH + 52;
 const ROW: usize = HEIGHT + 20;
+/// How far an arrow goes across while it bends.
+const BEND: usize = 24;
 
-impl Page {
+#[derive(Serialize)]
+pub(super) struct Diagram {
+    width: usize,
+    height: usize,
+    box_width: usize,
+    box_height: usize,
+    arrows: Vec<Arrow>,
+    boxes: Vec<CallBox>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Point {
+    x: usize,
+    y: usize,
+}
+
+#[derive(Serialize)]
+struct CallBox {
+    corner: Point,
+    name: String,
+    verdict: Verdict,
+    took: String,
+}
+
+#[derive(Serialize)]
+struct Arrow {
+    /// In SVG's path language.
+    path: String,
+    tip: Point,
+    is_bond: bool,
+}
+
+/// A link between two of the task's own calls, by their places.
+struct Edge {
+    source: usize,
+    target: usize,
+    kind: LinkKind,
+}
+
+impl Diagram {
     /// Each call stands one column to the right of the last one that it needs.
-    pub(super) fn graph(&mut self, task: &Task) {
-        let places: HashMap<&str, usize> =
-            task.atoms.iter().enumerate().map(|(place, atom)| (atom.result.id.as_str(), place)).collect();
-        let inside = |link: crate::store::task::Link<'_>| {
-            Some((*places.get(link.source)?, *places.get(link.target)?, link.kind))
-        };
-        let links: Vec<(usize, usize, LinkKind)> = task.links().into_iter().filter_map(inside).collect();
+    pub(super) fn new(task: &Task, redactor: &mut Redactor) -> Self {
+        let numbers = task.numbers();
+        let place = |id: &str| Some(numbers.get(id)? - 1);
+        let edge =
+            |link: &Link| Some(Edge { source: place(&link.source)?, target: place(&link.target)?, kind: link.kind });
+        let edges: Vec<Edge> = task.links().iter().filter_map(edge).collect();
         let mut columns = vec![0; task.atoms.len()];
         // The stages of a pipeline start in any order, so one pass may not settle them.
         for _ in 0..task.atoms.len().min(64) {
-            links.iter().for_each(|&(source, target, _)| columns[target] = columns[target].max(columns[source] + 1));
+            for edge in &edges {
+                columns[edge.target] = columns[edge.target].max(columns[edge.source] + 1);
+            }
         }
+
         let mut filled: HashMap<usize, usize> = HashMap::new();
-        let corner = |&column: &usize| {
-            let row = filled.entry(column).and_modify(|rows| *rows += 1).or_insert(0);
-            (2 + column * COLUMN, 2 + *row * ROW)
-        };
-        let corners: Vec<(usize, usize)> = columns.iter().map(corner).collect();
-        let (width, height) = corners
-            .iter()
-            .fold((0, 0), |(right, bottom), (x, y)| (right.max(x + WIDTH + 2), bottom.max(y + HEIGHT + 12)));
+        let mut boxes = Vec::new();
+        for (atom, column) in task.atoms.iter().zip(columns) {
+            let row = *filled.entry(column).and_modify(|rows| *rows += 1).or_insert(0);
+            boxes.push(CallBox {
+                corner: Point { x: 2 + column * COLUMN, y: 2 + row * ROW },
+                name: excerpt(&redactor.text(&format!("{} {}", boxes.len() + 1, atom.name())), 21),
+                verdict: atom.result.verdict,
+                took: atom.result.duration_ms.map(show_ms).unwrap_or_default(),
+            });
+        }
+        let arrow = |edge: &Edge| Arrow::new(boxes[edge.source].corner, boxes[edge.target].corner, edge.kind);
+        Self {
+            width: boxes.iter().map(|call| call.corner.x + WIDTH + 2).max().unwrap_or(0),
+            height: boxes.iter().map(|call| call.corner.y + HEIGHT + 12).max().unwrap_or(0),
+            box_width: WIDTH,
+            box_height: HEIGHT,
+            arrows: edges.iter().map(arrow).collect(),
+            boxes,
+        }
+    }
+}
 
-        self.add(format!("<div class=\"graph\"><svg width=\"{width}\" height=\"{height}\" role=\"img\" aria-label=\"The calls and their bonds\">"));
-        for (source, target, kind) in links {
-            let ((x1, y1), (x2, y2)) = (corners[source], corners[target]);
-            let (x1, y1, x2, y2) = (x1 + WIDTH, y1 + HEIGHT / 2, x2.saturating_sub(7), y2 + HEIGHT / 2);
+impl Arrow {
+    /// Between the boxes that have these corners.
+    fn new(source: Point, target: Point, kind: LinkKind) -> Self {
+        let (x1, y1) = (source.x + WIDTH, source.y + HEIGHT / 2);
+        let (x2, y2) = (target.x.saturating_sub(7), target.y + HEIGHT / 2);
+        let (leaving, arriving) = (x1 + BEND, x2.saturating_sub(BEND));
+        let path = if target.x > source.x + COLUMN {
             // A link that skips a column runs in the gap beneath its row, clear of the boxes.
-            let (lane, bend) = (y1.max(y2) + ROW / 2 - 2, 24);
-            let path = match columns[target] > columns[source] + 1 {
-                true => format!(
-                    "C{0} {y1} {0} {lane} {1} {lane}H{2}C{3} {lane} {3} {y2} {x2} {y2}",
-                    x1 + bend,
-                    x1 + 2 * bend,
-                    x2 - 2 * bend,
-                    x2 - bend
-                ),
-                false => format!("C{} {y1} {} {y2} {x2} {y2}", x1 + bend, x2.saturating_sub(bend)),
-            };
-            let class = if kind == LinkKind::Bond { "link" } else { "link loose" };
-            self.add(format!(
-                "<path class=\"{class}\" d=\"M{x1} {y1}{path}\"/><path class=\"tip\" d=\"M{x2} {y2}m0 -4l7 4l-7 4z\"/>"
-            ));
-        }
-        for (number, (atom, (x, y))) in (1..).zip(task.atoms.iter().zip(corners)) {
-            let name = escape(&excerpt(&self.redactor.text(&format!("{number} {}", atom.name())), 21));
-            let (verdict, took) = (atom.result.verdict, atom.result.duration_ms.map(show_ms).unwrap_or_default());
-            self.add(format!(
-                "<a href=\"#call-{number}\" class=\"{verdict}\"><g transform=\"translate({x} {y})\"><rect width=\"{WIDTH}\" height=\"{HEIGHT}\" rx=\"8\"/>\
-                 <text x=\"12\" y=\"22\">{name}</text><text class=\"under\" x=\"12\" y=\"40\">{verdict} {took}</text></g></a>"
-            ));
-        }
-        self.add("</svg></div>");
+            let gap = y1.max(y2) + ROW / 2 - 2;
+            let (from, to) = (leaving + BEND, arriving - BEND);
+            format!(
+                "M{x1} {y1}C{leaving} {y1} {leaving} {gap} {from} {gap}H{to}C{arriving} {gap} {arriving} {y2} {x2} {y2}"
+            )
+        } else {
+            format!("M{x1} {y1}C{leaving} {y1} {arriving} {y2} {x2} {y2}")
+        };
+        Self { path, tip: Point { x: x2, y: y2 }, is_bond: kind == LinkKind::Bond }
     }
+}
 
-    pub(super) fn timeline(&mut self, task: &Task) {
-        let span = task.span_ms().max(1);
-        let share = |ms: u64| ms as f64 * 100.0 / span as f64;
-        self.add("<div class=\"timeline\">");
-        for (number, atom) in (1..).zip(&task.atoms) {
-            let (name, result) = (self.safe(&atom.name()), &atom.result);
-            let (left, width) = (share(task.offset_ms(atom)).min(99.5), share(result.duration_ms.unwrap_or(0)));
-            let took = result.duration_ms.map_or(result.state.to_string(), show_ms);
-            self.add(format!(
-                "<a href=\"#call-{number}\">{number} {name}</a><div><i class=\"{}\" style=\"left:{left:.2}%;width:{width:.2}%\"></i></div><span>{took}</span>",
-                result.verdict
-            ));
-        }
-        self.add("</div>");
+/// One call in the timeline. `left` and `width` are percentages of the task's time.
+#[derive(Serialize)]
+pub(super) struct Bar {
+    name: String,
+    verdict: Verdict,
+    left: String,
+    width: String,
+    took: String,
+}
+
+pub(super) fn timeline(task: &Task, redactor: &mut Redactor) -> Vec<Bar> {
+    let span = task.span_ms().max(1);
+    let share = |ms: u64| ms as f64 * 100.0 / span as f64;
+    let mut bars = Vec::new();
+    for atom in &task.atoms {
+        let result = &atom.result;
+        bars.push(Bar {
+            name: redactor.text(&atom.name()),
+            verdict: result.verdict,
+            left: format!("{:.2}", share(task.offset_ms(atom)).min(99.5)),
+            width: format!("{:.2}", share(result.duration_ms.unwrap_or(0))),
+            took: result.duration_ms.map_or(result.state.to_string(), show_ms),
+        });
     }
+    bars
 }

@@ -1,0 +1,123 @@
+//! The views of one call that `replay` offers, and what their reader should know.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use super::Recording;
+use crate::base::files::copy_all;
+use crate::log::Origin;
+use crate::model::{Context, Result, Stream};
+use crate::observe::Answer;
+
+/// What [`Gateway::replay_view`](crate::Gateway::replay_view) writes of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReplayView {
+    /// The log as text.
+    Log,
+    /// Exactly the bytes of one stream.
+    Stream(Stream),
+    /// The final answer, on lines of its own.
+    Answer,
+    /// The events as JSON lines.
+    Events,
+    /// The result as JSON.
+    Result,
+}
+
+/// Why a view may be empty, or not what its reader expects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReplayNotice {
+    /// The CLI's spec cannot be used, so the stream is read without its recipe.
+    #[non_exhaustive]
+    SpecNotUsed {
+        /// The kind of CLI.
+        element: String,
+        /// What is wrong with the spec.
+        fault: String,
+    },
+    /// The call was made without recording this stream.
+    NotRecorded(Stream),
+    /// The stream holds no answer.
+    NoAnswer,
+    /// The log is unfinished or damaged, so the call counts as lost.
+    Unfinished,
+}
+
+impl fmt::Display for ReplayNotice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SpecNotUsed { element, fault } => write!(f, "the spec of `{element}` was not used: {fault}"),
+            Self::NotRecorded(stream) => write!(f, "this call's {stream} was not recorded"),
+            Self::NoAnswer => f.write_str("the call gave no answer"),
+            Self::Unfinished => f.write_str("this log is unfinished or damaged, so the call counts as lost"),
+        }
+    }
+}
+
+impl Recording {
+    /// What was doubtful about the log when it was opened. These are among the result's warnings too.
+    pub fn log_warnings(&self) -> &[String] {
+        &self.log.doubts
+    }
+
+    /// What the reader of a view should know. It can be told before the view is written.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io) if the log cannot be read.
+    pub fn notices(&self, view: ReplayView) -> Result<Vec<ReplayNotice>> {
+        let mut notices = Vec::new();
+        if matches!(view, ReplayView::Answer | ReplayView::Events)
+            && let Some(fault) = self.recipe_fault()
+        {
+            notices.push(ReplayNotice::SpecNotUsed { element: self.log.header.element.clone(), fault });
+        }
+        match view {
+            ReplayView::Log if self.log.trailer.is_none() && !self.has_spools() => {
+                notices.push(ReplayNotice::Unfinished);
+            }
+            ReplayView::Stream(stream) if !self.recorded(stream) => notices.push(ReplayNotice::NotRecorded(stream)),
+            ReplayView::Answer if matches!(self.findings().at("read", self.path())?.answer, Answer::None) => {
+                notices.push(ReplayNotice::NoAnswer);
+            }
+            _ => {}
+        }
+        Ok(notices)
+    }
+
+    pub(crate) fn write_view(&self, view: ReplayView, out: &mut dyn Write) -> io::Result<()> {
+        match view {
+            ReplayView::Log => self.write_log(out),
+            ReplayView::Stream(stream) => self.copy(stream, out).map(drop),
+            ReplayView::Answer => self.print_answer(out),
+            ReplayView::Events => self.write_events(out),
+            ReplayView::Result => {
+                serde_json::to_writer_pretty(&mut *out, &self.result().map_err(io::Error::other)?)?;
+                writeln!(out)
+            }
+        }
+    }
+
+    fn recorded(&self, stream: Stream) -> bool {
+        match stream {
+            Stream::Stdin => matches!(self.log.header.stdin.as_deref(), Some("recorded" | "null")),
+            Stream::Stdout | Stream::Stderr => self.log.header.capture,
+        }
+    }
+
+    /// An unfinished log still has its stderr in a spool, and nothing that says where it stands.
+    fn has_spools(&self) -> bool {
+        self.log.trailer.is_none() && self.log.origin == Origin::Native && !self.log.was_closing
+    }
+
+    fn write_log(&self, out: &mut dyn Write) -> io::Result<()> {
+        copy_all(self.log.text(), out)?;
+        if self.has_spools() {
+            out.write_all(b"\n--- STDERR ---\n")?;
+            self.copy(Stream::Stderr, out)?;
+            writeln!(out, "\n--- END ---\n# state: {}", self.log.state)?;
+        }
+        Ok(())
+    }
+}

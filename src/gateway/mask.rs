@@ -1,0 +1,55 @@
+//! Masking secrets in a text, and the choice to mask a view or an export.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Gateway;
+use crate::export::mask::Redactor;
+use crate::model::Result;
+
+/// Whether to mask secrets in what is written. The logs themselves always stay exact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Masking {
+    /// Mask what has the shape of a secret, and what the patterns in `config.toml` match.
+    On,
+    /// Leave secrets in.
+    Off,
+}
+
+/// A text with its secrets masked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct MaskedText {
+    /// The text, with `[REDACTED]` for each secret.
+    pub text: String,
+    /// How many different secrets were masked.
+    pub secrets_masked: usize,
+}
+
+/// What there is to know about a view or an export that has been written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Written {
+    /// How many different secrets were masked.
+    pub secrets_masked: usize,
+}
+
+impl Gateway {
+    /// Masks the secrets in a text. Masking goes by shape, so it can miss one.
+    ///
+    /// # Errors
+    /// If the user's `config.toml` cannot be used.
+    pub fn mask(&self, text: &str) -> Result<MaskedText> {
+        let mut redactor = self.redactor(Masking::On)?;
+        let text = redactor.text(text);
+        Ok(MaskedText { text, secrets_masked: redactor.count() })
+    }
+
+    pub(super) fn redactor(&self, masking: Masking) -> Result<Redactor> {
+        match masking {
+            Masking::On => Redactor::new(),
+            Masking::Off => Ok(Redactor::off()),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Showing a recorded call again: one view of it, at its own pace, or as it goes on.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use super::Gateway;
+use super::mask::{Masking, Written};
+use crate::base::files::copy_all;
+use crate::base::units::CENTURY;
+use crate::call::{Recording, ReplayView};
+use crate::log::Log;
+use crate::model::{Context, Error, Result, State, Stream};
+
+const FOLLOW_POLL: Duration = Duration::from_millis(15);
+
+/// How fast [`Gateway::replay_timed`] plays a call.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Pace {
+    speed: f64,
+    max_wait: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { speed: 1.0, max_wait: CENTURY }
+    }
+}
+
+impl Pace {
+    /// The pace at which the call ran.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Plays this many times as fast. It must be above zero.
+    pub fn speed(self, speed: f64) -> Self {
+        Self { speed, ..self }
+    }
+
+    /// Shortens longer pauses to this.
+    pub fn max_wait(self, max_wait: Duration) -> Self {
+        Self { max_wait: max_wait.min(CENTURY), ..self }
+    }
+
+    fn pause(self, recorded_ms: u64) -> Duration {
+        let seconds = recorded_ms as f64 / 1000.0 / self.speed;
+        Duration::from_secs_f64(seconds.min(self.max_wait.as_secs_f64()))
+    }
+}
+
+impl Gateway {
+    /// Opens a call by its log's path, its id, a unique start or end of its id, or `last`.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchCall`], or [`Error::NotALog`].
+    pub fn replay(&self, call: impl AsRef<Path>) -> Result<Recording> {
+        self.store()?.open(call)
+    }
+
+    /// Writes one view of a call, in flat memory. [`Recording::notices`] says why it may be empty.
+    ///
+    /// # Errors
+    /// If the log cannot be read or `out` cannot be written, or masking cannot use `config.toml`.
+    pub fn replay_view(
+        &self,
+        call: &Recording,
+        view: ReplayView,
+        masking: Masking,
+        out: &mut dyn Write,
+    ) -> Result<Written> {
+        let mut redactor = self.redactor(masking)?;
+        redactor.learn(call).at("read", call.path())?;
+        redactor.stream(out, |out| call.write_view(view, out)).doing(|| "write the output".into())?;
+        Ok(Written { secrets_masked: redactor.count() })
+    }
+
+    /// Writes both streams in their order, with the pauses that the call made. Nothing is masked.
+    ///
+    /// # Errors
+    /// If the speed is not above zero, the log cannot be read, or a writer fails.
+    pub fn replay_timed(
+        &self,
+        call: &Recording,
+        pace: Pace,
+        stdout: &mut dyn Write,
+        stderr: &mut dyn Write,
+    ) -> Result<()> {
+        if pace.speed.is_nan() || pace.speed <= 0.0 {
+            return Err(Error::usage(format!("a replay's speed must be above zero, not {}", pace.speed)));
+        }
+        play(&call.log, pace, [stdout, stderr]).doing(|| "replay the call".into())
+    }
+
+    /// Writes both streams so far, and then as they come, until the call ends. Nothing is masked.
+    ///
+    /// # Errors
+    /// If the log cannot be read, or a writer fails.
+    pub fn replay_follow(&self, call: &Recording, stdout: &mut dyn Write, stderr: &mut dyn Write) -> Result<()> {
+        follow(&call.log, [stdout, stderr]).doing(|| "replay the call".into())
+    }
+}
+
+fn play(log: &Log, pace: Pace, sinks: [&mut dyn Write; 2]) -> io::Result<()> {
+    let mut streams = [Stream::Stdout, Stream::Stderr].map(|stream| log.stream(stream));
+    let mut now = 0;
+    for entry in log.timing_entries().filter(|entry| entry.stream != Stream::Stdin) {
+        thread::sleep(pace.pause(entry.ms.saturating_sub(now)));
+        now = entry.ms;
+        let place = entry.stream as usize;
+        copy_all((&mut streams[place]).take(entry.bytes), sinks[place])?;
+        sinks[place].flush()?;
+    }
+    // A Python log has no timing, so all of it is still to come.
+    for (rest, sink) in streams.into_iter().zip(sinks) {
+        copy_all(rest, sink)?;
+        sink.flush()?;
+    }
+    Ok(())
+}
+
+fn follow(first: &Log, sinks: [&mut dyn Write; 2]) -> io::Result<()> {
+    let (mut reopened, mut shown) = (None, [0; 2]);
+    loop {
+        let log = reopened.as_ref().unwrap_or(first);
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            let place = stream as usize;
+            let mut news = log.stream(stream).after(shown[place]);
+            shown[place] += news.stored_len();
+            copy_all(&mut news, sinks[place])?;
+            sinks[place].flush()?;
+            // What is left is the start of an escape, whose end is yet to be written.
+            shown[place] -= news.stored_len();
+        }
+        if log.state != State::Running {
+            return Ok(());
+        }
+        thread::sleep(FOLLOW_POLL);
+        reopened = Some(Log::open(&first.path).map_err(io::Error::other)?);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{EntryContent, Registry, Speaker};
+
+    const OBSERVED: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/20261226-044455-claude-ca0934b5.log");
+
+    fn gateway() -> Gateway {
+        Gateway::new().log_dir("unused").registry(Registry::built_in())
+    }
+
+    #[test]
+    fn a_transcript_runs_from_the_question_to_the_exit_and_pairs_its_tools() {
+        let turns = gateway().replay(OBSERVED).unwrap().transcript().unwrap().turns;
+        assert_eq!((turns[0].speaker, turns[turns.len() - 1].speaker), (Speaker::Caller, Speaker::Gateway));
+        let mut ended = Vec::new();
+        for entry in turns.iter().flat_map(|turn| &turn.entries) {
+            if let EntryContent::ToolCall(tool) = &entry.content {
+                ended.push(tool.result.as_ref().is_some_and(|result| result.id == tool.id));
+            }
+        }
+        assert!(!ended.is_empty() && !ended.contains(&false), "{ended:?}");
+    }
+
+    #[test]
+    fn a_speed_that_is_not_above_zero_is_refused() {
+        let call = gateway().replay(OBSERVED).unwrap();
+        for speed in [0.0, -1.0, f64::NAN] {
+            let played = gateway().replay_timed(&call, Pace::new().speed(speed), &mut io::sink(), &mut io::sink());
+            assert!(matches!(played, Err(Error::Usage { .. })), "{speed}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Reading tasks, and exporting them.
+
+use std::io::Write;
+
+use super::Gateway;
+use super::mask::{Masking, Written};
+use crate::call::Recording;
+use crate::export::graph::{self, TaskGraph};
+use crate::export::{mermaid, page, tree};
+use crate::model::{Context, Result};
+use crate::store::task::{Task, TaskSummary};
+
+/// A form in which [`Gateway::export`] writes a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// Text, with one line for each thing that happened in each call.
+    Tree,
+    /// The same, with the CLI's own bookkeeping too.
+    FullTree,
+    /// The calls and their links, as a Mermaid flowchart.
+    Mermaid,
+    /// One HTML page, which has no script and loads nothing.
+    Page,
+}
+
+impl Gateway {
+    /// A task, with each call's whole result. It has no atoms if no call has this task id.
+    ///
+    /// # Errors
+    /// If the folder or one of the logs cannot be read.
+    pub fn task(&self, id: &str) -> Result<Task> {
+        self.store()?.task(id, Recording::result)
+    }
+
+    /// As [`task`](Self::task), but cheaper: the results have no tails and no answers.
+    ///
+    /// # Errors
+    /// As [`task`](Self::task).
+    pub fn task_outline(&self, id: &str) -> Result<Task> {
+        self.store()?.task(id, Recording::brief)
+    }
+
+    /// A task's calls and the links between them.
+    ///
+    /// # Errors
+    /// As [`task`](Self::task).
+    pub fn task_graph(&self, id: &str) -> Result<TaskGraph> {
+        Ok(graph::build(&self.task_outline(id)?))
+    }
+
+    /// All tasks. The one with the latest call comes first.
+    ///
+    /// # Errors
+    /// If the folder cannot be listed.
+    pub fn tasks(&self) -> Result<Vec<TaskSummary>> {
+        self.store()?.tasks()
+    }
+
+    /// Writes a task in a form for people. Its [outline](Self::task_outline) is enough.
+    ///
+    /// # Errors
+    /// If a log cannot be read or `out` cannot be written, or masking cannot use `config.toml`.
+    pub fn export(&self, task: &Task, format: ExportFormat, masking: Masking, out: &mut dyn Write) -> Result<Written> {
+        let (store, mut redactor) = (self.store()?, self.redactor(masking)?);
+        let written = match format {
+            ExportFormat::Tree => tree::write(&store, task, false, &mut redactor, out),
+            ExportFormat::FullTree => tree::write(&store, task, true, &mut redactor, out),
+            ExportFormat::Mermaid => mermaid::write(task, &mut redactor, out),
+            ExportFormat::Page => out.write_all(page::render(&store, task, &mut redactor)?.as_bytes()),
+        };
+        written.doing(|| "write the output".into())?;
+        Ok(Written { secrets_masked: redactor.count() })
+    }
+}
