@@ -1,24 +1,14 @@
-//! The library's functions.
+//! Short forms of the commonest [`Gateway`] methods.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::call::{GatewayResult, Recording};
-use crate::engine::{Engine, Nobody};
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Request};
 use crate::model::Result;
 use crate::observe::Event;
-use crate::plan::{Options, Plan};
+use crate::plan::Options;
 use crate::store::{Filter, Query, task};
-
-fn call(gateway: &Gateway, plan: &Plan, options: &Options) -> Result<GatewayResult> {
-    let engine = Engine { store: &gateway.store()?, cancel: &options.cancel, sole_call: false };
-    engine.call(plan, &mut Nobody)?.recording.result()
-}
-
-fn words(args: impl IntoIterator<Item = impl Into<OsString>>) -> Vec<OsString> {
-    args.into_iter().map(Into::into).collect()
-}
 
 /// Runs any command and records it. The whitelist is not consulted.
 ///
@@ -41,7 +31,7 @@ pub fn run(
     argv: impl IntoIterator<Item = impl Into<OsString>>,
     options: &Options,
 ) -> Result<GatewayResult> {
-    call(gateway, &gateway.plan_command(&words(argv), options)?, options)
+    gateway.call(&Request::command(argv).options(options.clone()))
 }
 
 /// Runs a registered CLI, as its spec says and within its policy.
@@ -64,7 +54,7 @@ pub fn run_cli(
     args: impl IntoIterator<Item = impl Into<OsString>>,
     options: &Options,
 ) -> Result<GatewayResult> {
-    call(gateway, &gateway.plan_cli(name, &words(args), options)?, options)
+    gateway.call(&Request::cli(name).args(args).options(options.clone()))
 }
 
 /// Sends one headless prompt to a registered agent CLI, and observes the call.
@@ -88,7 +78,7 @@ pub fn ask(
     args: impl IntoIterator<Item = impl Into<OsString>>,
     options: &Options,
 ) -> Result<GatewayResult> {
-    call(gateway, &gateway.plan_prompt(name, prompt, &words(args), None, options)?, options)
+    gateway.call(&Request::prompt(name, prompt).args(args).options(options.clone()))
 }
 
 /// Opens a call by its log's path, its id, a unique start or end of its id, or `last`.
@@ -112,8 +102,7 @@ pub fn read_events(gateway: &Gateway, call: impl AsRef<Path>) -> Result<Vec<Even
 /// # Errors
 /// If the folder cannot be listed, or the filter's pattern is no regular expression.
 pub fn list_logs(gateway: &Gateway, filter: &Filter) -> Result<Vec<PathBuf>> {
-    let store = gateway.store()?;
-    Ok(store.list(filter)?.iter().map(|id| store.path_of(id)).collect())
+    gateway.logs(filter)
 }
 
 /// The results of a task's calls, in the order they started.

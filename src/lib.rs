@@ -1,7 +1,11 @@
 //! Runs command-line programs, keeps an exact record of each call, and reads the records back.
 //!
-//! [`run`], [`run_cli`] and [`ask`] make a call, and a [`Chain`] makes several. [`replay`],
-//! [`read_events`], [`list_logs`], [`task_atoms`] and [`task_formula`] read what was recorded.
+//! Every command of `cli-gateway` is a method of [`Gateway`], which takes a request and gives typed data.
+//! [`Gateway::call`] makes a call and [`Gateway::chain`] several; a [`CallWatcher`] or a [`ChainWatcher`] follows
+//! them live. [`run`], [`run_cli`], [`ask`], [`replay`] and the other free functions are short forms.
+//!
+//! The default feature `cli` builds the command. Leave it out with `default-features = false`.
+//!
 //! The library prints nothing and changes nothing process-wide: no signal handlers, no working
 //! directory, no environment.
 //!
@@ -25,6 +29,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Signals and the terminal are handled only for the command.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 // Each module imports only from those above it.
 mod base;
 mod model;
@@ -43,12 +50,14 @@ mod call;
 mod store;
 
 mod engine;
+
+mod audit;
+mod chain;
 mod export;
+
 mod gateway;
 
 mod api;
-mod audit;
-mod chain;
 
 /// The binary's entry point. It is no part of the library's interface.
 #[cfg(feature = "cli")]
@@ -56,19 +65,26 @@ mod chain;
 pub mod cli;
 
 pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
-pub use call::{EntryContent, Position, Speaker, ToolCall, ToolResult, Transcript, Turn, TurnEntry};
-pub use call::{GatewayResult, Recording};
-pub use call::{ReplayNotice, ReplayView};
-pub use chain::{Chain, ChainResult, StepResult, StepStatus};
+pub use audit::{
+    Check, Claims, FolderFinding, FolderVerification, ReportClaim, ReportVerification, Subject, Verification,
+    VerificationStatus,
+};
+pub use call::{
+    EntryContent, GatewayResult, Position, Recording, ReplayNotice, ReplayView, Speaker, ToolCall, ToolResult,
+    Transcript, Turn, TurnEntry,
+};
+pub use chain::{Chain, ChainResult, ChainWatcher, PlannedStep, StepResult, StepStatus};
+pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use export::graph::{GraphNode, TaskGraph};
-pub use gateway::Gateway;
-pub use gateway::mask::{MaskedText, Masking, Written};
-pub use gateway::replay::Pace;
-pub use gateway::task::ExportFormat;
-pub use model::{Error, Result, State, Stream, Usage, Verdict};
+pub use gateway::{
+    Cancellation, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Host, InstallOutcome, InstallRequest,
+    InstalledFile, MaskedText, Masking, Operator, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned, Request,
+    SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
+};
+pub use model::{Error, Result, Setting, Span, State, Stream, Usage, Verdict};
 pub use observe::{Event, EventKind};
-pub use plan::Options;
+pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};
 pub use spec::cli::{CaptureVia, StdinMode};
 pub use store::Filter;

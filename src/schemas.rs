@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use crate::spec::chain::ChainFile;
 use crate::spec::cli::Spec;
-use crate::{ChainResult, Event, GatewayResult};
+use crate::{
+    ChainResult, Diagnosis, Event, FolderVerification, GatewayResult, PlannedStep, ReportVerification, Verification,
+};
 
 /// Draft 7, which editors know best. TOML has no null, so a default of null would only mislead.
 fn for_editors<T: JsonSchema>() -> Schema {
@@ -32,6 +34,12 @@ fn the_schema_files_match_the_types() {
         ("spec", for_editors::<Spec>()),
         ("chain", for_editors::<ChainFile>()),
         ("result", for_readers::<GatewayResult>()),
+        ("logs", for_readers::<Vec<GatewayResult>>()),
+        ("doctor", for_readers::<Vec<Diagnosis>>()),
+        ("verify", for_readers::<Vec<Verification>>()),
+        ("verify-report", for_readers::<ReportVerification>()),
+        ("verify-all", for_readers::<FolderVerification>()),
+        ("chain-plan", for_readers::<Vec<PlannedStep>>()),
         ("event", for_readers::<Event>()),
         ("chain-result", for_readers::<ChainResult>()),
         ("task", for_readers::<crate::Task>()),

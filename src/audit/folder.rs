@@ -14,7 +14,6 @@ use crate::store::ledger::{self, LedgerKind};
 /// What is wrong with one file of a log folder, or worth knowing about it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
-#[allow(unreachable_pub)]
 pub struct FolderFinding {
     /// The id of a call or a record, or the ledger's name.
     pub id: String,
@@ -25,7 +24,6 @@ pub struct FolderFinding {
 /// How a whole log folder compares with its ledger.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
-#[allow(unreachable_pub)]
 pub struct FolderVerification {
     /// Whether there are no failures.
     pub ok: bool,

@@ -9,16 +9,22 @@ pub(crate) mod report;
 pub(crate) mod verify;
 
 pub(crate) use evidence::Evidence;
+pub use folder::{FolderFinding, FolderVerification};
+pub use report::{ReportClaim, ReportVerification};
+use schemars::JsonSchema;
 use serde::Serialize;
+pub use verify::{Claims, Subject, Verification, VerificationStatus};
 
 /// One thing that was claimed, and what the record says to it.
-#[derive(Debug, Serialize)]
-pub(crate) struct Check {
-    pub(crate) claim: String,
-    /// Null if the record can neither confirm nor refute it.
-    pub(crate) ok: Option<bool>,
-    /// Why not.
-    pub(crate) reason: Option<String>,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Check {
+    /// What was claimed.
+    pub claim: String,
+    /// Whether it holds. Null if the record can neither confirm nor refute it.
+    pub ok: Option<bool>,
+    /// Why it does not, or cannot be known.
+    pub reason: Option<String>,
 }
 
 impl Check {
@@ -30,7 +36,8 @@ impl Check {
         Self { claim: claim.into(), ok: None, reason: Some(why.into()) }
     }
 
-    pub(crate) fn failed(&self) -> bool {
+    /// Whether the record refutes the claim.
+    pub fn failed(&self) -> bool {
         self.ok == Some(false)
     }
 }

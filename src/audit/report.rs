@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::receipts::{self, Item};
@@ -14,25 +15,36 @@ use crate::model::{Context, Result, Verdict};
 use crate::store::Store;
 
 pub(crate) const MAX_REPORT: u64 = 4 << 20;
-pub(crate) const PROSE: &str = "Prose is not judged: only receipts, and the block quotes that follow them.";
+const PROSE: &str = "Prose is not judged: only receipts, and the block quotes that follow them.";
 
-#[derive(Serialize)]
-pub(crate) struct ReportClaim {
-    pub(crate) line: usize,
+/// One claim of a report.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ReportClaim {
+    /// The report's line that makes it, from 1.
+    pub line: usize,
     /// The id of the call that it is about.
-    pub(crate) call: Option<String>,
+    pub call: Option<String>,
+    /// What the record says to it.
     #[serde(flatten)]
-    pub(crate) check: Check,
+    pub check: Check,
     /// For a false quotation, the most similar text that the call did give.
-    pub(crate) nearest: Option<String>,
+    pub nearest: Option<String>,
 }
 
-#[derive(Serialize)]
-pub(crate) struct ReportVerification {
-    pub(crate) ok: bool,
-    pub(crate) receipts: usize,
-    pub(crate) claims: Vec<ReportClaim>,
-    note: &'static str,
+/// A report, held against the record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(title = "cli-gateway report verification")]
+#[non_exhaustive]
+pub struct ReportVerification {
+    /// It has a receipt, and no claim is false.
+    pub ok: bool,
+    /// How many receipts it has.
+    pub receipts: usize,
+    /// Its claims, in order.
+    pub claims: Vec<ReportClaim>,
+    /// What was not judged.
+    pub note: String,
 }
 
 /// `asked` is what every call must have: its task and its CLI.
@@ -88,12 +100,11 @@ pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Repor
             Check::new("the report has a receipt", Some("no receipt: nothing in it has the form `log=PATH`".into()));
         claims.push(ReportClaim { line: 1, call: None, check, nearest: None });
     }
-    Ok(ReportVerification { ok: !claims.iter().any(|line| line.check.failed()), receipts, claims, note: PROSE })
+    Ok(ReportVerification { ok: !claims.iter().any(|line| line.check.failed()), receipts, claims, note: PROSE.into() })
 }
 
 fn receipt(evidence: &mut Evidence<'_>, call: &Recording, claims: &Claims) -> Result<Vec<Check>> {
-    let verification = verify(evidence, call, claims)?;
-    let (mut checks, result) = (verification.checks, verification.result);
+    let (mut checks, result) = (verify(evidence, call, claims)?.checks, call.brief()?);
     if result.success && result.verdict != Verdict::Ok && claims.verdict.is_none() {
         let why = format!("it exited 0, but its verdict is {}: {}", result.verdict, result.reasons.join("; "));
         checks.push(Check::open("the call succeeded", why));

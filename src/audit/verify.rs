@@ -1,5 +1,8 @@
 //! One call: is its log intact, and does it bear out what is claimed of it?
 
+use std::path::Path;
+
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Check, Evidence, handoff};
@@ -11,42 +14,117 @@ use crate::model::{Context, Result};
 /// Fewer digits would be easy to hit by trying.
 pub(crate) const SHORTEST_SEAL: usize = 8;
 
+/// What is claimed of a call, beyond its log being intact. All that is set must hold.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Claims {
-    /// The seal, or its start.
-    pub(crate) seal: Option<String>,
-    pub(crate) exit: Option<i64>,
-    pub(crate) verdict: Option<String>,
-    pub(crate) cli: Option<String>,
-    pub(crate) task: Option<String>,
-    pub(crate) contains: Vec<String>,
+#[must_use]
+pub struct Claims {
+    pub(super) seal: Option<String>,
+    pub(super) exit: Option<i64>,
+    pub(super) verdict: Option<String>,
+    pub(super) cli: Option<String>,
+    pub(super) task: Option<String>,
+    pub(super) contains: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+impl Claims {
+    /// Only that the log is sealed and intact.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Its seal starts with these hex digits, of which there must be at least 8.
+    pub fn seal(self, digits: impl Into<String>) -> Self {
+        Self { seal: Some(digits.into()), ..self }
+    }
+
+    /// It ended with this exit code.
+    pub fn exit(self, code: i64) -> Self {
+        Self { exit: Some(code), ..self }
+    }
+
+    /// It is a call of this CLI.
+    pub fn cli(self, name: impl Into<String>) -> Self {
+        Self { cli: Some(name.into()), ..self }
+    }
+
+    /// It belongs to this task.
+    pub fn task(self, id: impl Into<String>) -> Self {
+        Self { task: Some(id.into()), ..self }
+    }
+
+    /// Its output or its answer holds this text. It may be claimed of several.
+    pub fn contains(mut self, text: impl Into<String>) -> Self {
+        self.contains.push(text.into());
+        self
+    }
+}
+
+/// Whether the record bears out what was claimed of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Status {
+#[non_exhaustive]
+pub enum VerificationStatus {
+    /// The log is intact, and no claim is false.
     Verified,
+    /// The log was altered, or a claim is false.
     Failed,
     /// Nothing is refuted, but the log has no seal to vouch for it.
     Unsealed,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Verification {
-    pub(crate) ok: bool,
-    pub(crate) status: Status,
-    pub(crate) checks: Vec<Check>,
-    /// Where `program` leads, if it is a link or a shim.
-    pub(crate) program_target: Option<String>,
+/// One call, held against what is claimed of it.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Verification {
+    /// The status is `verified`.
+    pub ok: bool,
+    /// The outcome.
+    pub status: VerificationStatus,
+    /// Each claim, starting with the log being intact.
+    pub checks: Vec<Check>,
+    /// What was checked.
     #[serde(flatten)]
-    pub(crate) result: GatewayResult,
+    pub subject: Subject,
+}
+
+/// What a [`Verification`] is about.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Subject {
+    /// A log that could be read.
+    #[non_exhaustive]
+    Call {
+        /// Where its `program` leads, if that is a link or a shim.
+        program_target: Option<String>,
+        /// Its result, without the tails and the answer.
+        #[serde(flatten)]
+        result: Box<GatewayResult>,
+    },
+    /// A file that does not read as a log.
+    #[non_exhaustive]
+    Unreadable {
+        /// The file.
+        log_path: String,
+    },
+}
+
+const INTACT: &str = "the log is sealed and intact";
+
+pub(crate) fn unreadable(path: &Path, reason: &str) -> Verification {
+    Verification {
+        ok: false,
+        status: VerificationStatus::Failed,
+        checks: vec![Check::new(INTACT, Some(format!("altered, or not a log: {reason}")))],
+        subject: Subject::Unreadable { log_path: path.to_string_lossy().into() },
+    }
 }
 
 pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Claims) -> Result<Verification> {
     let result = call.brief()?;
     let damage = evidence.damage(&call.log)?;
     let unsealed = damage.is_some() && call.log.is_unsealed();
-    let mut checks = vec![Check::new("the log is sealed and intact", damage)];
+    let mut checks = vec![Check::new(INTACT, damage)];
     // A log that was rewritten and sealed anew agrees with itself, but not with its folder's ledger.
     if let Some(entered) = evidence.entered_seal(&call.log) {
         let fault = (call.log.seal.as_ref() != Some(entered)).then(|| format!("altered: it was sealed as {entered}"));
@@ -95,15 +173,14 @@ pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Cla
     checks.extend(handoff::check(evidence, call).at("read", call.path())?);
 
     let status = match checks.iter().filter(|check| check.failed()).count() {
-        0 => Status::Verified,
-        1 if unsealed => Status::Unsealed,
-        _ => Status::Failed,
+        0 => VerificationStatus::Verified,
+        1 if unsealed => VerificationStatus::Unsealed,
+        _ => VerificationStatus::Failed,
     };
     Ok(Verification {
-        ok: status == Status::Verified,
+        ok: status == VerificationStatus::Verified,
         status,
         checks,
-        program_target: call.log.header.program_target.clone(),
-        result,
+        subject: Subject::Call { program_target: call.log.header.program_target.clone(), result: result.into() },
     })
 }

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::path::Path;
 
-use super::Chain;
 use super::gate::Schema;
 use super::graph::{Node, Unit};
 use super::template::{Template, Templates};
+use super::{Chain, PlannedStep};
 use crate::base::text::{excerpt, shell_quote};
-use crate::gateway::Gateway;
 use crate::model::{Error, Result};
-use crate::plan::{Options, Piece, Plan, Request, Target, policy};
-use crate::registry::MergedSpec;
+use crate::plan::{Environment, Options, Piece, Plan, Planner, Target, policy};
+use crate::registry::{MergedSpec, Registry};
 
 /// These decide which program a name runs, what it loads, or where the record goes.
 const RESERVED_ENV: [&str; 11] = [
@@ -31,10 +31,12 @@ const RESERVED_ENV: [&str; 11] = [
 /// A chain that may run.
 pub(crate) struct Checked<'a> {
     pub(super) chain: &'a Chain,
-    pub(super) gateway: &'a Gateway,
+    registry: &'a Registry,
+    /// The binary that records the stages of a pipeline.
+    pub(super) recorder: Option<&'a Path>,
+    pub(super) caller: Environment,
     pub(crate) nodes: Vec<Node<'a>>,
-    /// Each step's command line, with the templates that await other steps left in.
-    pub(crate) commands: Vec<String>,
+    pub(crate) outline: Vec<PlannedStep>,
     pub(super) units: Vec<Unit>,
     pub(super) templates: Templates,
     entries: HashMap<&'a str, MergedSpec>,
@@ -69,7 +71,12 @@ impl Node<'_> {
 }
 
 impl Chain {
-    pub(crate) fn checked<'a>(&'a self, gateway: &'a Gateway) -> Result<Checked<'a>> {
+    pub(crate) fn checked<'a>(
+        &'a self,
+        registry: &'a Registry,
+        recorder: Option<&'a Path>,
+        caller: Environment,
+    ) -> Result<Checked<'a>> {
         if self.task.as_ref().or(self.file.task.as_ref()).is_some_and(String::is_empty) {
             return Err(self.source.error_at("/task", "the task id is empty"));
         }
@@ -79,8 +86,9 @@ impl Chain {
             return Err(self.source.error_at("/vars", &why));
         }
         let units = self.units(&nodes)?;
-        let (entries, schemas, commands) = Default::default();
-        let mut checked = Checked { chain: self, gateway, nodes, commands, units, templates, entries, schemas };
+        let (entries, schemas, outline) = Default::default();
+        let mut checked =
+            Checked { chain: self, registry, recorder, caller, nodes, outline, units, templates, entries, schemas };
         (0..checked.nodes.len()).try_for_each(|place| checked.check_step(place))?;
         Ok(checked)
     }
@@ -92,11 +100,9 @@ impl Checked<'_> {
         let (step, fault) = (node.step, |key: &str, why: &str| chain.fault(place, key, why));
         let first_use = !self.entries.contains_key(step.cli.as_str());
         if first_use {
-            self.gateway.registry.find(&step.cli)?;
-            self.entries.insert(
-                &step.cli,
-                self.gateway.registry.get(&step.cli).map_err(|error| fault("cli", &error.to_string()))?,
-            );
+            self.registry.find(&step.cli)?;
+            self.entries
+                .insert(&step.cli, self.registry.get(&step.cli).map_err(|error| chain.blame(place, "cli", error))?);
         }
         if let Some((name, _)) = node.env.iter().find(|(name, _)| policy::matches_env(&RESERVED_ENV, name)) {
             let why = format!(
@@ -104,7 +110,7 @@ impl Checked<'_> {
             );
             return Err(fault(&format!("env/{name}"), &why));
         }
-        if node.piped && self.gateway.recorder.is_none() {
+        if node.piped && self.recorder.is_none() {
             return Err(fault(
                 "bond",
                 "a pipe needs a cli-gateway binary to record each stage; name one with `Gateway::recorder`",
@@ -118,7 +124,7 @@ impl Checked<'_> {
         }
         if let Some(name) = step.expect.schema.as_ref().filter(|name| !self.schemas.contains_key(name.0.as_str())) {
             let schema = Schema::read(&chain.path.with_file_name("").join(&name.0));
-            self.schemas.insert(&name.0, schema.map_err(|error| fault("expect/schema", &error.to_string()))?);
+            self.schemas.insert(&name.0, schema.map_err(|error| chain.blame(place, "expect/schema", error))?);
         }
 
         let mut words = node.draft();
@@ -130,19 +136,20 @@ impl Checked<'_> {
         words.cwd = node.cwd.as_ref().filter(|_| node.needs().next().is_none()).map(|cwd| cwd.text.clone());
         let plan = self.plan(place, &words, node.piped.then(own_stdin).into_iter().collect(), None, subcommand_known);
         let plan = plan.map_err(|error| fault("cwd", &error.to_string()))?;
-        if let Some(why) = &plan.refusal {
-            return Err(fault(if step.args.is_empty() { "cli" } else { "args" }, why));
+        if let Some(refusal) = plan.refusal {
+            return Err(chain.blame(place, if step.args.is_empty() { "cli" } else { "args" }, refusal.into()));
         }
         if first_use {
-            plan.locate().map_err(|(_, why)| fault("cli", &why))?;
+            plan.locate(&self.caller).map_err(|(_, why)| fault("cli", &why))?;
         }
         let args = shown?.args.into_iter().map(|arg| excerpt(&arg.to_string_lossy(), 200));
-        self.commands.push(shell_quote(&[step.cli.clone()].into_iter().chain(args).collect::<Vec<_>>()));
+        let command = shell_quote(&[step.cli.clone()].into_iter().chain(args).collect::<Vec<_>>());
+        self.outline.push(PlannedStep::new(&self.nodes, place, command));
         Ok(())
     }
 
-    pub(crate) fn feeds_a_pipe(&self, place: usize) -> bool {
-        self.nodes.get(place + 1).is_some_and(|next| next.piped)
+    pub(super) fn feeds_a_pipe(&self, place: usize) -> bool {
+        self.outline[place].feeds_pipe
     }
 
     pub(super) fn entry(&self, place: usize) -> &MergedSpec {
@@ -168,9 +175,9 @@ impl Checked<'_> {
             ..Options::new()
         };
         let args: Vec<OsString> = words.args.iter().map(Into::into).collect();
-        let request = Request::new(Target::Cli(&step.cli, Ok(self.entry(place))), &args, &options);
+        let planner = Planner::new(&self.caller, Target::Cli(&step.cli, Ok(self.entry(place))), &args, &options);
         let mut plan =
-            Request { prompt: words.prompt.as_deref(), feed: Some(feed), subcommand_known, ..request }.plan()?;
+            Planner { prompt: words.prompt.as_deref(), feed: Some(feed), subcommand_known, ..planner }.plan()?;
         // An agent's answer travels, never its JSON.
         plan.answers = plan.observe.is_some();
         Ok(plan)

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::Value;
 
 use super::Checked;
@@ -48,13 +49,15 @@ impl Schema {
 /// The whole text, or else its last fenced code block that is JSON.
 fn find_json(text: &str) -> Option<Value> {
     let (mut last, mut block) = (None, None::<String>);
-    for line in text.lines() {
-        let is_fence = ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        match (&mut block, is_fence) {
-            (None, true) => block = Some(String::new()),
-            (Some(inside), true) => (last, block) = (serde_json::from_str(inside).ok().or(last), None),
-            (Some(inside), false) => inside.extend([line, "\n"]),
-            (None, false) => {}
+    for event in Parser::new(text) {
+        match (event, &mut block) {
+            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => block = Some(String::new()),
+            (Event::Text(piece), Some(inside)) => inside.push_str(&piece),
+            (Event::End(TagEnd::CodeBlock), Some(inside)) => {
+                last = serde_json::from_str(inside).ok().or(last);
+                block = None;
+            }
+            _ => {}
         }
     }
     serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().or(last)

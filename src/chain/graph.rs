@@ -39,11 +39,6 @@ impl Node<'_> {
         templates.flat_map(|template| template.uses.iter().copied()).collect()
     }
 
-    /// With the templates that await other steps left in.
-    pub(crate) fn prompt_so_far(&self) -> Option<&str> {
-        self.prompt.as_ref().map(|prompt| prompt.text.as_str())
-    }
-
     /// The steps that its templates name.
     pub(crate) fn named(&self) -> BTreeSet<usize> {
         self.uses().into_iter().map(|(step, _)| step).collect()
@@ -78,7 +73,12 @@ pub(super) struct Unit {
 
 impl Chain {
     pub(super) fn fault(&self, place: usize, key: &str, message: &str) -> Error {
-        self.source.error_at(&format!("/step/{place}/{key}"), message)
+        self.blame(place, key, Error::invalid(message))
+    }
+
+    /// Places an error at a step's key, and keeps the facts that it has.
+    pub(super) fn blame(&self, place: usize, key: &str, error: Error) -> Error {
+        self.source.blame(&format!("/step/{place}/{key}"), error)
     }
 
     pub(super) fn nodes(&self, templates: &mut Templates) -> Result<Vec<Node<'_>>> {
@@ -121,7 +121,7 @@ impl Chain {
     ) -> Result<Node<'_>> {
         let step = &self.file.step[place];
         let find = |key: &str, name: &String| {
-            places.get(name).copied().ok_or_else(|| self.fault(place, key, &unknown_step(name, places)))
+            places.get(name).copied().ok_or_else(|| self.blame(place, key, unknown_step(name, places)))
         };
         let after: Vec<usize> = step.after.iter().map(|name| find("after", name)).collect::<Result<_>>()?;
         let previous = place.checked_sub(1);
@@ -140,7 +140,7 @@ impl Chain {
             ));
         }
         let mut compile =
-            |key: &str, text: &str| templates.compile(text, places).map_err(|why| self.fault(place, key, &why));
+            |key: &str, text: &str| templates.compile(text, places).map_err(|error| self.blame(place, key, error));
         Ok(Node {
             args: step
                 .args
@@ -180,12 +180,14 @@ impl Chain {
             }
         }
 
+        // Kahn's algorithm: take away each unit that waits for nothing, until none is left to take.
         let mut waiting: Vec<usize> = units.iter().map(|unit| unit.waits_for).collect();
         let mut ready: Vec<usize> = (0..units.len()).filter(|&unit| waiting[unit] == 0).collect();
         while let Some(unit) = ready.pop() {
             ready.extend(release(&units[unit], &mut waiting));
         }
-        // What still waits leads, need by need, into a cycle.
+        // Each unit that remains needs another that remains, so a walk along those needs must repeat a unit.
+        // The stretch between the two visits is a cycle.
         let (mut walk, mut seen) = (Vec::new(), HashMap::new());
         let mut next = waiting.iter().position(|&count| count > 0);
         while let Some(unit) = next {

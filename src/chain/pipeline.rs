@@ -35,10 +35,7 @@ pub(super) fn run(
     let pipeline = Pipeline::start(recorder, &paths, plans[0].reads_own_stdin(), streams);
     let complaints = pipeline.and_then(Pipeline::wait).at("run the recorder", recorder)?;
     if !complaints.is_empty() {
-        return Err(Error::Io {
-            action: "record a stage of the pipeline".into(),
-            source: io::Error::other(complaints),
-        });
+        return Err(Error::io("record a stage of the pipeline", io::Error::other(complaints)));
     }
     logs.iter().map(|log| store.recipes.open(log)).collect()
 }

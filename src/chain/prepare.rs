@@ -1,44 +1,21 @@
 //! From a step and the outputs it needs to the plan of its call.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use minijinja::Value;
 
 use super::check::{Words, own_stdin};
 use super::graph::Feeder;
-use super::schedule::Run;
+use super::run::Run;
+use super::spool::Spool;
 use super::template::{Field, Use};
 use crate::base::clock::Moment;
-use crate::base::digest::{Digest, Hasher};
-use crate::base::files::{self, FnWriter, Scratch};
-use crate::log::{ChainMark, Input, Part, Sibling, new_id};
+use crate::base::digest::Digest;
+use crate::log::{ChainMark, Input, Part, new_id};
 use crate::model::{Context, Error, Result};
 use crate::observe::INLINE_LIMIT;
 use crate::plan::{Piece, Plan, Stdin};
 use crate::spec::cli::Via;
-use crate::store::Store;
-
-/// Data that waits on disk for a step.
-pub(super) struct Spool {
-    file: Scratch,
-    digest: Digest,
-}
-
-impl Spool {
-    pub(super) fn fill(store: &Store, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
-        let path = Scratch(Sibling::Handoff.of(&store.path_of(&new_id(Moment::now(), "chain"))));
-        let mut hasher = Hasher::default();
-        let opened = files::create_private_dir(&store.dir).and_then(|()| files::create_private(&path.0));
-        let filled = opened.and_then(|mut file| {
-            fill(&mut FnWriter(|bytes: &[u8]| {
-                hasher.update(bytes);
-                file.write_all(bytes)
-            }))
-        });
-        filled.at("keep a step's input in", &store.dir).map(|()| Self { file: path, digest: hasher.finish() })
-    }
-}
 
 /// What a step is given, as it is gathered.
 #[derive(Default)]
@@ -69,7 +46,7 @@ impl Run<'_> {
         });
         let (mut plan, words) = planned.or_else(|error| {
             let plan = checked.plan(place, &node.draft(), Vec::new(), Some(&self.task), false)?;
-            Ok::<_, Error>((Plan { refusal: Some(error.to_string()), ..plan }, Words::default()))
+            Ok::<_, Error>((Plan { refusal: Some(error.to_string().into()), ..plan }, Words::default()))
         })?;
 
         let piped = upstream.and_then(|stage| stage.plan.id.clone());
@@ -144,7 +121,7 @@ impl Run<'_> {
 
         let values = node.uses().into_iter().map(|wanted| Ok((wanted, self.value(wanted, &mut gathered.inputs)?)));
         let values: BTreeMap<Use, Value> = values.collect::<Result<_>>()?;
-        node.words(|template| self.checked.templates.render(template, &values)).map_err(Error::invalid)
+        node.words(|template| self.checked.templates.render(template, &values))
     }
 
     fn output_of(&self, source: usize, in_memory: bool, spools: &mut Vec<Spool>) -> Result<(Piece, Digest)> {

@@ -1,99 +1,34 @@
 //! Running a checked chain: each unit once all that it needs has ended.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::{OnceLock, mpsc};
 use std::thread;
 use std::time::Instant;
 
-use super::graph::{Feeder, release};
-use super::prepare::{Prepared, Spool};
-use super::resume::{LastRun, last_run};
-use super::{ChainResult, Checked, StepResult, StepStatus, pipeline};
-use crate::base::clock::Moment;
-use crate::base::digest::random_tag;
-use crate::base::files::{copy_all, real_path};
+use super::graph::release;
+use super::prepare::Prepared;
+use super::run::Run;
+use super::watcher::StepWatcher;
+use super::{ChainResult, ChainWatcher, Checked, StepResult, StepStatus, pipeline};
 use crate::call::{GatewayResult, Recording};
-use crate::engine::{CallWatcher, Engine};
-use crate::exec::sys;
-use crate::log::ChainMark;
-use crate::model::{Context, Result, Usage};
-use crate::observe::Findings;
-use crate::plan::DEFAULT_MAX_OUTPUT;
+use crate::engine::Engine;
+use crate::model::{Context, Error, Result, Setting, Usage};
 use crate::store::{Store, task};
-
-/// Whoever follows a chain as it runs. Steps are known by their place in the file.
-pub(crate) trait Watcher: Sync {
-    fn began(&self, _task: &str) {}
-
-    fn started(&self, _step: usize) {}
-
-    fn progress(&self, _step: usize, _found: &Findings) {}
-
-    fn ended(&self, _step: usize, _result: &StepResult) {}
-}
-
-pub(super) struct Unwatched;
-
-impl Watcher for Unwatched {}
-
-struct StepWatcher<'a>(&'a dyn Watcher, usize);
-
-impl CallWatcher for StepWatcher<'_> {
-    fn progress(&mut self, found: &Findings) {
-        self.0.progress(self.1, found);
-    }
-}
-
-pub(super) struct Run<'a> {
-    pub(super) checked: &'a Checked<'a>,
-    pub(super) store: Store,
-    pub(super) task: String,
-    /// What the marks of all its steps share.
-    pub(super) mark: ChainMark,
-    /// The chain's own stdin, unless no step reads it or a pipeline streams it.
-    pub(super) stdin: Option<Spool>,
-    earlier: LastRun,
-    ended: Vec<OnceLock<StepResult>>,
-    watcher: &'a dyn Watcher,
-    streams: bool,
-}
 
 impl Checked<'_> {
     /// Whether the last step's output can go out while it runs: no gate has to see it first.
     pub(crate) fn can_stream(&self) -> bool {
-        self.nodes.last().is_some_and(|last| {
-            last.piped && last.output() == crate::log::Part::Stdout && !last.step.expect.reads_output()
-        })
+        self.caller.shares_streams
+            && self.nodes.last().is_some_and(|last| {
+                last.piped && last.output() == crate::log::Part::Stdout && !last.step.expect.reads_output()
+            })
     }
 
     /// With `streams`, a final pipeline that runs writes to this process's stdout.
-    pub(crate) fn run(&self, watcher: &dyn Watcher, streams: bool) -> Result<ChainResult> {
-        let (chain, store, start) = (self.chain, self.gateway.store()?, Instant::now());
-        let folder = real_path(Path::new(".")).doing(|| "find the working directory".into())?;
-        let mut mark = ChainMark {
-            file: chain.path.to_string_lossy().into(),
-            folder: folder.to_string_lossy().into(),
-            ..ChainMark::default()
-        };
-        let earlier = if chain.resume { last_run(&store, &mark)? } else { None };
-        let earlier = earlier.unwrap_or_else(|| LastRun {
-            run: format!("{}-{}", Moment::now().compact(), random_tag()),
-            ..LastRun::default()
-        });
-        mark.run = earlier.run.clone();
-        let stem = || {
-            chain
-                .file
-                .task
-                .clone()
-                .unwrap_or_else(|| chain.path.file_stem().unwrap_or_default().to_string_lossy().into())
-        };
-        let task = chain.task.clone().or(earlier.task.clone()).unwrap_or_else(|| format!("{}-{}", stem(), mark.run));
-        let (stdin, ended) = (self.spool_stdin(&store)?, self.nodes.iter().map(|_| OnceLock::new()).collect());
-        let run = Run { checked: self, store, task, mark, stdin, earlier, ended, watcher, streams };
+    pub(crate) fn run(&self, store: Store, watcher: &dyn ChainWatcher, streams: bool) -> Result<ChainResult> {
+        let (chain, start) = (self.chain, Instant::now());
+        let run = Run::begin(self, store, watcher, streams)?;
         watcher.began(&run.task);
         run.schedule()?;
 
@@ -109,49 +44,9 @@ impl Checked<'_> {
             steps,
         })
     }
-
-    /// Kept whole, so that several steps can read it and a resumed run can tell if it has changed.
-    fn spool_stdin(&self, store: &Store) -> Result<Option<Spool>> {
-        let readers: Vec<usize> =
-            (0..self.nodes.len()).filter(|&place| self.nodes[place].from.contains(&Feeder::Stdin)).collect();
-        let heads_a_pipe = |place: usize| self.nodes[place].from.len() == 1 && self.feeds_a_pipe(place);
-        if readers.is_empty() || matches!(readers[..], [only] if heads_a_pipe(only)) {
-            return Ok(None);
-        }
-        let fill = |out: &mut dyn io::Write| {
-            let stop = sys::Stop::new()?;
-            let stdin = io::BufReader::with_capacity(256 << 10, sys::OwnStdin::new(stop.clone()));
-            let _listening = self.chain.cancel.listen(move |_| stop.set());
-            match copy_all(stdin.take(DEFAULT_MAX_OUTPUT + 1), out) {
-                Ok(..=DEFAULT_MAX_OUTPUT) => Ok(()),
-                Ok(_) => Err(io::Error::other("the chain's stdin is larger than the limit of 4 GiB")),
-                Err(_) if self.chain.cancel.is_cancelled() => Ok(()),
-                Err(error) => Err(error),
-            }
-        };
-        Spool::fill(store, fill).map(Some)
-    }
 }
 
 impl Run<'_> {
-    /// Of a step that another one needs, and that has therefore run.
-    pub(super) fn result_of(&self, place: usize) -> &GatewayResult {
-        self.ended[place].get().and_then(|step| step.result.as_ref()).expect("a unit starts after all that it needs")
-    }
-
-    fn lets_others_run(&self, place: usize) -> bool {
-        match self.ended[place].get().map(|step| step.status) {
-            Some(StepStatus::Ok | StepStatus::Reused) => true,
-            Some(StepStatus::Failed) => self.checked.nodes[place].step.allow_failure,
-            Some(StepStatus::Skipped) | None => false,
-        }
-    }
-
-    fn end(&self, place: usize, status: StepStatus, reasons: Vec<String>, result: Option<GatewayResult>) {
-        let step = StepResult { step: self.checked.nodes[place].id.clone(), status, reasons, result };
-        self.watcher.ended(place, self.ended[place].get_or_init(|| step));
-    }
-
     fn schedule(&self) -> Result<()> {
         let units = &self.checked.units;
         let mut waiting: Vec<usize> = units.iter().map(|unit| unit.waits_for).collect();
@@ -169,12 +64,9 @@ impl Run<'_> {
                     }
                     let sender = sender.clone();
                     let work = move || drop(sender.send((unit, self.run_unit(steps))));
-                    match thread::Builder::new()
-                        .spawn_scoped(scope, work)
-                        .doing(|| "start a step; try fewer --jobs".into())
-                    {
+                    match thread::Builder::new().spawn_scoped(scope, work) {
                         Ok(_) => running += 1,
-                        Err(error) => fault = Some(error),
+                        Err(error) => fault = Some(Error::io("start a step", error).with_setting(Setting::Jobs)),
                     }
                 }
                 let Some((unit, outcome)) = (running > 0).then(|| ends.recv().ok()).flatten() else { break };
@@ -217,16 +109,17 @@ impl Run<'_> {
             return Ok(());
         }
 
-        steps.clone().for_each(|place| self.watcher.started(place));
+        steps.clone().for_each(|place| self.watcher.started(&self.checked.outline[place]));
         let cancel = &self.checked.chain.cancel;
-        let calls = match (&stages[..], &self.checked.gateway.recorder) {
+        let calls = match (&stages[..], self.checked.recorder) {
             ([_, _, ..], Some(recorder)) => {
                 let plans: Vec<_> = stages.iter().map(|stage| &stage.plan).collect();
                 pipeline::run(&self.store, recorder, &plans, self.streams && steps.end == self.ended.len(), cancel)?
             }
             _ => {
-                let engine = Engine { store: &self.store, cancel, sole_call: false };
-                vec![engine.call(&stages[0].plan, &mut StepWatcher(self.watcher, steps.start))?.recording]
+                let engine = Engine { store: &self.store, caller: &self.checked.caller, cancel, sole_call: false };
+                let mut watcher = StepWatcher { chain: self.watcher, step: &self.checked.outline[steps.start] };
+                vec![engine.call(&stages[0].plan, &mut watcher)?.recording]
             }
         };
         for (place, call) in steps.zip(calls) {

@@ -8,6 +8,7 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use regex::{Captures, Regex};
 
 use crate::base::text::suggestion;
+use crate::model::{Error, Result};
 use crate::spec::values::Scalar;
 
 /// What `steps.ID.` may be followed by.
@@ -113,20 +114,22 @@ impl Templates {
         Some(format!("the chain has no variable `{name}`{near}"))
     }
 
-    pub(super) fn compile(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Template, String> {
+    pub(super) fn compile(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Template> {
         let mut template = Template { text: text.to_owned(), pending: None, uses: BTreeSet::new() };
         if !text.contains("{{") && !text.contains("{%") {
             return Ok(template);
         }
         if TAG.captures_iter(text).any(|tag| tag.name("raw").is_none() && tag[0].len() > MAX_TAG) {
-            return Err(format!("a template's tag may have {MAX_TAG} bytes; put long text outside it, or in [vars]"));
+            return Err(Error::invalid(format!(
+                "a template's tag may have {MAX_TAG} bytes; put long text outside it, or in [vars]"
+            )));
         }
         let source = self.rewrite(text, steps)?;
         let compiled = self.environment.template_from_str(&source).map_err(|error| {
-            format!(
+            Error::invalid(format!(
                 "{}; to keep `{{{{` or `{{%` as text, put it between {{% raw %}} and {{% endraw %}}",
                 explain(&error)
-            )
+            ))
         })?;
         for name in compiled.undeclared_variables(true).into_iter().collect::<BTreeSet<_>>() {
             let mut parts = name.split('.');
@@ -136,16 +139,18 @@ impl Templates {
                     let known = FIELDS.iter().find(|(name, _)| Some(*name) == field);
                     let Some((step, (_, field))) = step.zip(known) else {
                         let near = suggestion(field.unwrap_or_default(), FIELDS.map(|(name, _)| name));
-                        return Err(format!(
-                            "a step is used as steps.ID.output, .stderr, .exit_code or .log_path{near}"
-                        ));
+                        let message =
+                            format!("a step is used as steps.ID.output, .stderr, .exit_code or .log_path{near}");
+                        return Err(Error::invalid(message).with_candidates(FIELDS.map(|(name, _)| name)));
                     };
                     template.uses.insert((step, *field));
                 }
                 ("vars", ..) => {}
                 (name, ..) if self.environment.globals().any(|(global, _)| global == name) => {}
                 (name, ..) => {
-                    return Err(format!("unknown variable `{name}`; a template can use vars.NAME and steps.ID.output"));
+                    return Err(Error::invalid(format!(
+                        "unknown variable `{name}`; a template can use vars.NAME and steps.ID.output"
+                    )));
                 }
             }
         }
@@ -156,7 +161,7 @@ impl Templates {
         Ok(template)
     }
 
-    fn rewrite(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<String, String> {
+    fn rewrite(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<String> {
         let mut fault = None;
         let mut rename = |found: &Captures<'_>| {
             let Some(name) = found.name("bare").or(found.name("quoted")).map(|name| name.as_str()) else {
@@ -172,14 +177,13 @@ impl Templates {
                     *wanted = true;
                     Ok(format!("vars[{}]", serde_json::Value::from(name)))
                 }
-                (_, None) => Err(match suggestion(name, self.known.keys().map(String::as_str)) {
-                    none if none.is_empty() => {
-                        format!("unknown variable `{name}`; add it to [vars], or pass --var {name}=VALUE")
-                    }
-                    near => format!("unknown variable `{name}`{near}"),
-                }),
+                (_, None) => Err(unknown_variable(name, &self.known)),
             };
-            renamed.unwrap_or_else(|why| fault.get_or_insert(why).clone()) + rest
+            let renamed = renamed.unwrap_or_else(|error| {
+                fault.get_or_insert(error);
+                String::new()
+            });
+            renamed + rest
         };
         let rewritten = TAG.replace_all(text, |tag: &Captures<'_>| match tag.name("raw") {
             Some(raw) => raw.as_str().to_owned(),
@@ -189,21 +193,32 @@ impl Templates {
     }
 
     /// Values are only ever inserted, so an output that looks like a template stays text.
-    pub(super) fn render(&self, template: &Template, values: &BTreeMap<Use, Value>) -> Result<String, String> {
+    pub(super) fn render(&self, template: &Template, values: &BTreeMap<Use, Value>) -> Result<String> {
         let Some(source) = &template.pending else { return Ok(template.text.clone()) };
         let of_step = |step: usize| {
             FIELDS.into_iter().filter_map(move |(name, field)| Some((name, values.get(&(step, field))?.clone())))
         };
         let steps = template.uses.iter().map(|&(step, _)| (format!("s{step}"), Value::from_pairs(of_step(step))));
         let context = Value::from_pairs([("vars", self.vars.clone()), ("steps", Value::from_pairs(steps))]);
-        self.environment.render_str(source, context).map_err(|error| explain(&error))
+        self.environment.render_str(source, context).map_err(|error| Error::invalid(explain(&error)))
     }
 }
 
-pub(super) fn unknown_step(name: &str, steps: &HashMap<String, usize>) -> String {
+fn unknown_variable(name: &str, known: &BTreeMap<String, bool>) -> Error {
+    let error = match suggestion(name, known.keys().map(String::as_str)) {
+        none if none.is_empty() => {
+            Error::invalid(format!("unknown variable `{name}`; add it to [vars], or give it a value"))
+                .with_rule(format!("vars.{name}"))
+        }
+        near => Error::invalid(format!("unknown variable `{name}`{near}")),
+    };
+    error.with_candidates(known.keys())
+}
+
+pub(super) fn unknown_step(name: &str, steps: &HashMap<String, usize>) -> Error {
     let mut ids: Vec<&str> = steps.keys().map(String::as_str).collect();
     ids.sort_unstable();
-    format!("there is no step `{name}`{}", suggestion(name, ids))
+    Error::invalid(format!("there is no step `{name}`{}", suggestion(name, ids.iter().copied()))).with_candidates(ids)
 }
 
 fn explain(error: &minijinja::Error) -> String {
@@ -227,8 +242,10 @@ mod tests {
         let vars = [("my-var", Scalar::Text("v".into())), ("on", Scalar::Boolean(true)), ("名字", Scalar::Integer(2))];
         let mut templates =
             Templates::new(&vars.map(|(name, value)| (name.to_owned(), value)).into(), &BTreeMap::new());
-        let template = templates.compile(text, &[("fix-it".to_owned(), 3), ("审查".to_owned(), 3)].into())?;
-        templates.render(&template, &[((3, Field::Output), output.into())].into())
+        let template = templates.compile(text, &[("fix-it".to_owned(), 3), ("审查".to_owned(), 3)].into());
+        let rendered =
+            template.and_then(|template| templates.render(&template, &[((3, Field::Output), output.into())].into()));
+        rendered.map_err(|error| error.to_string())
     }
 
     #[test]

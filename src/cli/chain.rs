@@ -7,15 +7,14 @@ use indicatif::{MultiProgress, ProgressBar};
 
 use super::output::{notice, print, print_json, to_stderr};
 use super::table::cell;
-use super::{progress, receipt, signals};
+use super::{advice, progress, receipt, signals};
 use crate::base::text::{excerpt, printable};
 use crate::base::units::show_ms;
-use crate::chain::{Chain, ChainResult, Checked, DEFAULT_JOBS, Feeder, StepResult, StepStatus, Watcher};
+use crate::chain::{Chain, ChainResult, ChainWatcher, PlannedStep, StepResult, StepStatus};
+use crate::engine::Progress;
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
-use crate::log::Part;
 use crate::model::Result;
-use crate::observe::Findings;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway chain review.toml --var base=main --dry-run")]
@@ -32,7 +31,7 @@ pub(super) struct Args {
     #[arg(long)]
     resume: bool,
     /// How many steps may run at once; a pipeline counts as one
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_JOBS, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Chain::DEFAULT_JOBS, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     jobs: usize,
     /// The task id [default: a new one that starts with the file's `task`]
     #[arg(long, value_name = "ID")]
@@ -52,37 +51,32 @@ impl Args {
         let chain = Chain::from_file(&self.file)?.jobs(self.jobs).resume(self.resume).cancel(&cancel);
         let chain = self.var.iter().fold(chain, |chain, (name, value)| chain.var(name, value));
         let chain = self.task_id.iter().fold(chain, Chain::task);
-        let checked = chain.checked(gateway)?;
+        let mut prepared = gateway.prepare_chain(&chain)?;
         if self.dry_run {
-            return if self.json { print_json(&outline(&checked)) } else { print(|out| write_outline(&checked, out)) }
-                .map(|()| 0);
+            return if self.json {
+                print_json(&prepared.steps())
+            } else {
+                print(|out| write_outline(prepared.steps(), out))
+            }
+            .map(|()| 0);
         }
 
-        let streams = !self.json && checked.can_stream();
+        let streams = !self.json && prepared.stream_to_stdout();
         // Live lines and a stream cannot share one terminal.
         let live = io::stderr().is_terminal() && !(streams && io::stdout().is_terminal());
-        let watcher = Progress { checked: &checked, terminal: live.then(MultiProgress::new), bars: Mutex::default() };
+        let watcher = StepLines { terminal: live.then(MultiProgress::new), bars: Mutex::default() };
         let forwarding = signals::forward_to(&cancel)?;
-        let result = checked.run(&watcher, streams)?;
+        let result = prepared.run(&watcher)?;
         drop(forwarding);
 
-        let printed = if self.json { print_json(&result) } else { print_output(gateway, &checked, &result, streams) };
+        let printed = if self.json { print_json(&result) } else { print(|out| prepared.write_output(&result, out)) };
         to_stderr(&summary(&result));
         if self.resume && result.steps.iter().all(|step| step.status != StepStatus::Reused) {
             notice("no step of an earlier run in this folder could be reused");
         }
-        printed.or_else(|error| if error.is_broken_pipe() { Ok(()) } else { Err(error) })?;
+        printed.or_else(|error| if advice::is_broken_pipe(&error) { Ok(()) } else { Err(error) })?;
         Ok(cancel.signal().map_or((!result.success).into(), |signal| 128 + signal))
     }
-}
-
-fn print_output(gateway: &Gateway, checked: &Checked<'_>, result: &ChainResult, streams: bool) -> Result<()> {
-    let last = result.steps.last().filter(|last| !streams || last.status == StepStatus::Reused);
-    let Some((node, call)) = checked.nodes.last().zip(last.and_then(|last| last.result.as_ref())) else {
-        return Ok(());
-    };
-    let call = gateway.store()?.recipes.open(&call.log_path)?;
-    print(|out| if node.output() == Part::Answer { call.print_answer(out) } else { call.write_part(Part::Stdout, out) })
 }
 
 fn summary(result: &ChainResult) -> String {
@@ -101,43 +95,14 @@ fn summary(result: &ChainResult) -> String {
     text + &printable(parts.join(" | ").trim_end_matches(" | ")) + "\n"
 }
 
-#[derive(serde::Serialize)]
-struct Planned<'a> {
-    step: &'a str,
-    command: &'a str,
-    prompt: Option<&'a str>,
-    from: Vec<&'a str>,
-    pipe: Option<&'a str>,
-    uses: Vec<&'a str>,
-    after: Vec<&'a str>,
-}
-
-fn outline<'a>(checked: &'a Checked<'_>) -> Vec<Planned<'a>> {
-    let id = |place: usize| checked.nodes[place].id.as_str();
-    let planned = |(place, node): (usize, &'a crate::chain::Node<'_>)| Planned {
-        step: &node.id,
-        command: &checked.commands[place],
-        prompt: node.prompt_so_far(),
-        from: node
-            .from
-            .iter()
-            .map(|feeder| if let Feeder::Step(step) = feeder { id(*step) } else { "stdin" })
-            .collect(),
-        pipe: node.piped.then(|| id(place - 1)),
-        uses: node.named().into_iter().map(id).collect(),
-        after: node.after.iter().copied().map(id).collect(),
-    };
-    checked.nodes.iter().enumerate().map(planned).collect()
-}
-
-fn write_outline(checked: &Checked<'_>, out: &mut dyn Write) -> io::Result<()> {
-    for Planned { step, command, prompt, from, pipe, uses, after } in outline(checked) {
+fn write_outline(steps: &[PlannedStep], out: &mut dyn Write) -> io::Result<()> {
+    for PlannedStep { step, command, prompt, from, pipe, uses, after, .. } in steps {
         writeln!(out, "{step}: {}", printable(command))?;
-        let prompt = cell(prompt.map(|prompt| excerpt(prompt, 200)));
+        let prompt = cell(prompt.as_ref().map(|prompt| excerpt(prompt, 200)));
         let facts = [
             ("prompt", prompt),
             ("from", from.join(", ")),
-            ("pipe from", cell(pipe)),
+            ("pipe from", cell(pipe.as_ref())),
             ("uses", uses.join(", ")),
             ("after", after.join(", ")),
         ];
@@ -149,14 +114,14 @@ fn write_outline(checked: &Checked<'_>, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-struct Progress<'a> {
-    checked: &'a Checked<'a>,
+/// Says on stderr what each step does: as live lines on a terminal, and as plain ones elsewhere.
+struct StepLines {
     terminal: Option<MultiProgress>,
-    bars: Mutex<HashMap<usize, ProgressBar>>,
+    bars: Mutex<HashMap<String, ProgressBar>>,
 }
 
-impl Progress<'_> {
-    fn bars(&self) -> MutexGuard<'_, HashMap<usize, ProgressBar>> {
+impl StepLines {
+    fn bars(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
         self.bars.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -168,36 +133,36 @@ impl Progress<'_> {
     }
 }
 
-impl Watcher for Progress<'_> {
+impl ChainWatcher for StepLines {
     fn began(&self, task: &str) {
         self.say(&format!("task {}\n", printable(task)));
     }
 
-    fn started(&self, step: usize) {
-        let name = format!("[{}]", self.checked.nodes[step].id);
+    fn started(&self, step: &PlannedStep) {
+        let name = format!("[{}]", step.step);
         match &self.terminal {
-            Some(terminal) => {
-                drop(self.bars().insert(step, progress::line(terminal.add(ProgressBar::new_spinner()), &name)))
-            }
-            None => self.say(&format!("{name} started: {}\n", excerpt(&self.checked.commands[step], 100))),
+            Some(terminal) => drop(
+                self.bars().insert(step.step.clone(), progress::line(terminal.add(ProgressBar::new_spinner()), &name)),
+            ),
+            None => self.say(&format!("{name} started: {}\n", excerpt(&step.command, 100))),
         }
     }
 
-    fn progress(&self, step: usize, found: &Findings) {
-        self.bars().get(&step).into_iter().for_each(|bar| progress::update(bar, found));
+    fn progress(&self, step: &PlannedStep, now: &Progress<'_>) {
+        self.bars().get(&step.step).into_iter().for_each(|bar| progress::update(bar, now));
     }
 
-    fn ended(&self, place: usize, step: &StepResult) {
-        self.bars().remove(&place).iter().for_each(ProgressBar::finish_and_clear);
+    fn ended(&self, planned: &PlannedStep, step: &StepResult) {
+        self.bars().remove(&step.step).iter().for_each(ProgressBar::finish_and_clear);
         let call = step.result.as_ref().filter(|_| step.status != StepStatus::Reused);
         let failed = step.status == StepStatus::Failed;
-        let allowed = if failed && self.checked.nodes[place].step.allow_failure { " (allowed)" } else { "" };
+        let allowed = if failed && planned.allow_failure { " (allowed)" } else { "" };
         let took = cell(call.and_then(|call| call.duration_ms).map(|ms| format!(" in {}", show_ms(ms))));
         let mut text = format!("[{}] {}{allowed}{took}\n", step.step, step.status);
         let stderr = call.filter(|_| failed).map_or("", |call| call.stderr_tail.as_str());
         let mut last_lines: Vec<&str> = stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(5).collect();
         last_lines.reverse();
-        let warnings = call.iter().filter(|_| !self.checked.feeds_a_pipe(place)).flat_map(|call| &call.warnings);
+        let warnings = call.iter().filter(|_| !planned.feeds_pipe).flat_map(|call| &call.warnings);
         for line in step.reasons.iter().chain(warnings).map(String::as_str).chain(last_lines) {
             text += &format!("    {}\n", excerpt(line, 400));
         }

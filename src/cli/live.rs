@@ -5,13 +5,8 @@ use super::output::{notice, print_json, to_stderr};
 use super::receipt;
 use crate::base::text::count;
 use crate::base::units::parse_duration;
-use crate::engine::live;
-use crate::exec::signal;
-use crate::model::{Context, Result, State};
-use crate::store::Store;
-
-/// Well beyond a supervisor's two graces.
-const CANCEL_WAIT: Duration = Duration::from_secs(15);
+use crate::gateway::{Cancellation, Gateway};
+use crate::model::{Result, State};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway run --detach -- cargo test\n  cli-gateway wait last --timeout 9m")]
@@ -27,10 +22,8 @@ pub(super) struct Wait {
 }
 
 impl Wait {
-    pub(super) fn execute(&self, store: &Store) -> Result<i32> {
-        let path = store.open(&self.call)?.log.path;
-        live::wait(&path, self.timeout);
-        let call = store.recipes.open(&path)?;
+    pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        let call = gateway.wait(&self.call, self.timeout)?;
         let result = call.result()?;
         if self.json {
             print_json(&result)?;
@@ -42,11 +35,7 @@ impl Wait {
             }
             _ => to_stderr(&(receipt::remarks(&result) + &receipt::receipt(&result))),
         }
-        Ok(if result.state == State::Running {
-            124
-        } else {
-            receipt::status(&result, call.log.header.prompt.is_some())
-        })
+        Ok(if result.state == State::Running { 124 } else { receipt::status(&call, &result) })
     }
 }
 
@@ -58,23 +47,17 @@ pub(super) struct Cancel {
 }
 
 impl Cancel {
-    pub(super) fn execute(&self, store: &Store) -> Result<i32> {
-        let log = store.open(&self.call)?.log;
-        let id = log.id();
-        match log.state {
+    pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        let Cancellation { recording, was_running, leftovers } = gateway.cancel(&self.call)?;
+        let result = recording.brief()?;
+        let id = &result.id;
+        match result.state {
             State::Running => {
-                let request = live::request_cancel(&log.path, signal::TERM).at("ask to cancel", &log.path)?;
-                if !live::wait(&log.path, Some(CANCEL_WAIT)) {
-                    // It stands, for a gateway that is only suspended.
-                    std::mem::forget(request);
-                    notice(format!("{id} has been asked to stop, but its gateway has not answered yet"));
-                    return Ok(125);
-                }
-                to_stderr(&receipt::receipt(&store.recipes.open(&log.path)?.brief()?));
+                notice(format!("{id} has been asked to stop, but its gateway has not answered yet"));
+                return Ok(125);
             }
-            State::Lost => {
-                notice(format!("{id} was lost; ended {} that it had left", count(live::end_leftovers(&id), "leftover")))
-            }
+            _ if was_running => to_stderr(&receipt::receipt(&result)),
+            State::Lost => notice(format!("{id} was lost; ended {} that it had left", count(leftovers, "leftover"))),
             state => notice(format!("{id} is not running: its state is {state}")),
         }
         Ok(0)

@@ -3,14 +3,14 @@ use std::io::{self, IsTerminal};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use super::call::write_path;
-use super::output::{print, print_text};
+use super::output::{print, print_text, write_path};
 use super::table::{Table, cell};
 use crate::base::clock::parse_bound;
 use crate::base::text::excerpt;
 use crate::base::units::show_ms;
+use crate::gateway::Gateway;
 use crate::model::{Result, State};
-use crate::store::{Filter, Store};
+use crate::store::Filter;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway logs --failed --since 2h -n 10")]
@@ -48,20 +48,19 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self, store: &Store) -> Result<i32> {
+    pub(super) fn execute(self, gateway: &Gateway) -> Result<i32> {
         let Self { task_id: task, cli, state, failed, since, until, grep, limit, long, json } = self;
-        let ids = store.list(&Filter { task, cli, state, failed, since, until, grep, limit })?;
-        let calls = ids.iter().filter_map(|id| store.open_listed(id));
+        let filter = Filter { task, cli, state, failed, since, until, grep, limit };
         if json {
             // One at a time: the answers of a whole folder need not fit in memory.
-            let results = calls.filter_map(|call| call.result().ok());
+            let results = gateway.calls(&filter)?.filter_map(|call| call.result().ok());
             print(|out| {
                 serde::Serializer::collect_seq(&mut serde_json::Serializer::pretty(&mut *out), results)?;
                 writeln!(out)
             })?;
         } else if long || io::stdout().is_terminal() {
             let mut table = Table::new(["ID", "STATE", "EXIT", "VERDICT", "TIME", "TASK", "COMMAND"]);
-            for result in calls.filter_map(|call| call.brief().ok()) {
+            for result in gateway.calls(&filter)?.filter_map(|call| call.brief().ok()) {
                 let (time, task) =
                     (cell(result.duration_ms.map(show_ms)), cell(result.task.map(|task| excerpt(&task, 40))));
                 let (state, verdict) = (result.state.to_string(), result.verdict.to_string());
@@ -77,7 +76,8 @@ impl Args {
             }
             print_text(table)?;
         } else {
-            print(|out| ids.iter().try_for_each(|id| write_path(out, &store.path_of(id))))?;
+            let logs = gateway.logs(&filter)?;
+            print(|out| logs.iter().try_for_each(|log| write_path(out, log)))?;
         }
         Ok(0)
     }

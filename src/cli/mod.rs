@@ -1,8 +1,10 @@
 //! The command line: one file a subcommand. Only this module prints or handles signals.
 
+mod advice;
 mod agents;
 mod ask;
 mod call;
+mod call_options;
 mod chain;
 mod doctor;
 mod live;
@@ -27,7 +29,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::files::expand_home;
 use crate::gateway::Gateway;
-use crate::model::{Context, Error, Result};
+use crate::model::{Context, Result};
 use crate::registry::Registry;
 
 /// Run coding-agent CLIs, keep an exact record of each call, and replay, chain and verify it.
@@ -121,15 +123,12 @@ pub fn main() -> i32 {
         Err(error) => return error.print().map_or(2, |()| error.exit_code()),
     };
     cli.execute().unwrap_or_else(|error| {
-        if error.is_broken_pipe() {
+        if advice::is_broken_pipe(&error) {
             // Our reader has seen enough. This is how a program that the signal ends would look.
             return 128 + crate::exec::signal::PIPE;
         }
-        output::notice(&error);
-        match error {
-            Error::Usage { .. } | Error::NoSuchCall { .. } | Error::NotALog { .. } => 2,
-            Error::Invalid { .. } | Error::Io { .. } => 125,
-        }
+        output::notice(advice::explain(&error));
+        advice::exit_status(&error)
     })
 }
 
@@ -153,15 +152,15 @@ impl Cli {
             Command::Ask(args) => args.execute(&gateway),
             Command::Chain(args) => args.execute(&gateway.recorder(own_program()?)),
             Command::Replay(args) => args.execute(&gateway),
-            Command::Logs(args) => args.execute(&gateway.store()?),
+            Command::Logs(args) => args.execute(&gateway),
             Command::Task(args) => args.execute(&gateway),
-            Command::Verify(args) => args.execute(&gateway.store()?),
-            Command::Wait(args) => args.execute(&gateway.store()?),
-            Command::Cancel(args) => args.execute(&gateway.store()?),
-            Command::Prune(args) => args.execute(&gateway.store()?),
+            Command::Verify(args) => args.execute(&gateway),
+            Command::Wait(args) => args.execute(&gateway),
+            Command::Cancel(args) => args.execute(&gateway),
+            Command::Prune(args) => args.execute(&gateway),
             Command::Doctor(args) => args.execute(&gateway),
             Command::Registry(args) => args.execute(&gateway.recorder(own_program()?)),
-            Command::Agents(args) => args.execute(),
+            Command::Agents(args) => args.execute(&gateway),
             Command::Completions(args) => args.execute(Self::command()),
             Command::Man(args) => args.execute(Self::command()),
             Command::Record(args) => args.execute(),
@@ -171,11 +170,6 @@ impl Cli {
 
 fn own_program() -> Result<PathBuf> {
     std::env::current_exe().doing(|| "find this program, which records detached calls and pipes".into())
-}
-
-/// A file that the command line names and that cannot be used is wrong usage.
-fn as_usage(error: Error) -> Error {
-    Error::usage(error.to_string())
 }
 
 #[cfg(test)]

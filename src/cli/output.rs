@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -38,6 +39,11 @@ pub(super) fn print<T>(write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> R
 
 pub(super) fn print_text(text: impl Display) -> Result<()> {
     print(|out| write!(out, "{text}"))
+}
+
+/// On a line, in its own bytes.
+pub(super) fn write_path(out: &mut dyn Write, path: &Path) -> io::Result<()> {
+    out.write_all(path.as_os_str().as_encoded_bytes()).and_then(|()| writeln!(out))
 }
 
 pub(super) fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {

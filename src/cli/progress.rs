@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::base::text::{excerpt, printable};
-use crate::observe::Findings;
+use crate::engine::Progress;
 
 pub(super) fn line(bar: ProgressBar, name: &str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed} {wide_msg}").expect("a valid template");
@@ -14,8 +14,8 @@ pub(super) fn line(bar: ProgressBar, name: &str) -> ProgressBar {
     bar
 }
 
-pub(super) fn update(bar: &ProgressBar, found: &Findings) {
-    let tool = found.tool.as_deref().map(|tool| excerpt(tool, 40));
-    let usage = Some(found.usage().to_string()).filter(|usage| !usage.is_empty());
+pub(super) fn update(bar: &ProgressBar, now: &Progress<'_>) {
+    let tool = now.tool.map(|tool| excerpt(tool, 40));
+    let usage = Some(now.usage.to_string()).filter(|usage| !usage.is_empty());
     bar.set_message(tool.into_iter().chain(usage).collect::<Vec<_>>().join(" | "));
 }

@@ -3,8 +3,8 @@ use std::time::Duration;
 use super::output::print;
 use crate::base::text::{count, printable};
 use crate::base::units::{parse_duration, parse_size, show_size};
-use crate::model::{Error, Result};
-use crate::store::Store;
+use crate::gateway::{Gateway, PruneRequest};
+use crate::model::Result;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway prune --older-than 30d --max-size 2GiB --dry-run")]
@@ -21,26 +21,16 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(&self, store: &Store) -> Result<i32> {
-        if self.older_than.is_none() && self.max_size.is_none() {
-            return Err(Error::usage("nothing was removed; say what may go, with --older-than or --max-size"));
-        }
-        let removals = store.removals(self.older_than, self.max_size)?;
-        if !self.dry_run {
-            store.remove(&removals)?;
-        }
+    pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        let request = PruneRequest::new().dry_run(self.dry_run);
+        let request = self.older_than.into_iter().fold(request, PruneRequest::older_than);
+        let pruned = gateway.prune(&self.max_size.into_iter().fold(request, PruneRequest::max_size))?;
         let verb = if self.dry_run { "would remove" } else { "removed" };
         print(|out| {
-            for path in removals.iter().filter_map(|call| call.files.last()) {
+            for path in &pruned.logs {
                 writeln!(out, "{verb} {}", printable(&path.to_string_lossy()))?;
             }
-            writeln!(
-                out,
-                "{verb} {}, {}",
-                count(removals.len(), "call"),
-                show_size(removals.iter().map(|call| call.bytes).sum())
-            )
-            .map(|()| 0)
+            writeln!(out, "{verb} {}, {}", count(pruned.logs.len(), "call"), show_size(pruned.bytes)).map(|()| 0)
         })
     }
 }

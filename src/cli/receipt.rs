@@ -2,7 +2,7 @@
 
 use super::output::notice_text;
 use crate::base::text::{excerpt, printable};
-use crate::call::GatewayResult;
+use crate::call::{GatewayResult, Recording};
 use crate::model::Verdict;
 
 /// `exit=0 duration=12ms log=PATH`, which is also the Python tool's summary line.
@@ -28,13 +28,15 @@ pub(super) fn remarks(result: &GatewayResult) -> String {
     let in_stream = result.reasons.iter().filter(|reason| observed && Some(*reason) != result.error.as_ref());
     let reasons = in_stream.map(|reason| notice_text(format!("{}: {}", result.verdict, excerpt(reason, 600))));
     let warnings = result.warnings.iter().map(|warning| notice_text(format!("warning: {}", excerpt(warning, 600))));
-    warnings.chain(reasons).chain(result.error.iter().map(notice_text)).collect()
+    let advice = if result.limit.as_deref() == Some("max_output") { "; --max-output raises that" } else { "" };
+    let error = result.error.iter().map(|error| notice_text(format!("{error}{advice}")));
+    warnings.chain(reasons).chain(error).collect()
 }
 
 /// `ask` also fails when only the stream shows that the call did.
-pub(super) fn status(result: &GatewayResult, asked: bool) -> i32 {
+pub(super) fn status(call: &Recording, result: &GatewayResult) -> i32 {
     match result.exit_status() {
-        0 if asked && result.verdict != Verdict::Ok => 1,
+        0 if call.log.header.prompt.is_some() && result.verdict != Verdict::Ok => 1,
         status => status,
     }
 }

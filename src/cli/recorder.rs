@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, print, print_text};
 use super::signals;
-use crate::engine::{CallWatcher, Engine, Finished, live};
-use crate::exec::{Cancel, Output, Sink, sys};
+use crate::engine::{CallWatcher, Uncaptured};
+use crate::exec::{Cancel, Sink};
+use crate::gateway::Gateway;
 use crate::model::{Result, Stream};
 use crate::registry::Registry;
-use crate::store::Store;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,12 +25,12 @@ struct Stage {
 }
 
 impl CallWatcher for Stage {
-    fn sink(&mut self, stream: Stream) -> io::Result<Option<Sink>> {
+    fn output(&mut self, stream: Stream) -> io::Result<Option<Sink>> {
         (!self.detached && stream == Stream::Stdout).then(|| output::sink(stream)).transpose()
     }
 
-    fn uncaptured(&self) -> Output {
-        Output::Discarded
+    fn uncaptured(&self) -> Uncaptured {
+        Uncaptured::Discarded
     }
 
     fn started(&mut self, log: &Path) {
@@ -45,17 +45,16 @@ impl Args {
     pub(super) fn execute(&self) -> Result<i32> {
         let cancel = Cancel::new();
         let forwarding = signals::forward_to(&cancel)?;
-        sys::adopt_orphans();
-        let (plan, store) = (live::take_over(&self.plan)?, Store::new(self.plan.parent(), &Registry::built_in())?);
-        plan.observe.iter().for_each(|(_, recipe)| store.recipes.pin(&plan.element, recipe));
+        // The plan holds all that the specs say, so none of the user's is read again.
+        let gateway = Gateway::new().registry(Registry::built_in());
+        let call = gateway.take_over(&self.plan, &cancel)?.owning_the_process();
+        let answers = call.gives_answer();
         let mut stage = Stage { detached: self.announce, announced: false };
-        let Finished { recording, delivery } =
-            Engine { store: &store, cancel: &cancel, sole_call: true }.call(&plan, &mut stage)?;
+        // Output that the next stage did not take is no fault: that stage has its own record of what reached it.
+        let recording = call.run(&mut stage)?.recording;
         stage.started(recording.path());
-        // The next stage has its own record of what reached it.
-        let _ = delivery.map(|delivery| delivery.wait());
         drop(forwarding);
-        if plan.answers && !self.announce {
+        if answers && !self.announce {
             print(|out| recording.write_answer(out))?;
         }
         Ok(0)

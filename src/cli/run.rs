@@ -1,7 +1,8 @@
 use std::ffi::OsString;
 
-use super::call::CallArgs;
-use crate::gateway::Gateway;
+use super::call::perform;
+use super::call_options::CallArgs;
+use crate::gateway::{Gateway, Request};
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
-        self.call.perform(gateway, gateway.plan_command(&self.argv, &self.call.options())?)
+        perform(gateway, Request::command(&self.argv), self.call.options(), &self.call)
     }
 }
 
@@ -33,6 +34,6 @@ pub(super) struct RunCli {
 impl RunCli {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
         let (name, args) = (self.argv[0].to_string_lossy(), &self.argv[1..]);
-        self.call.perform(gateway, gateway.plan_cli(&name, args, &self.call.options())?)
+        perform(gateway, Request::cli(name).args(args), self.call.options(), &self.call)
     }
 }

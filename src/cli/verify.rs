@@ -1,18 +1,17 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
-use super::as_usage;
+use super::advice::as_usage;
 use super::output::{print, print_json};
 use super::table::cell;
-use crate::audit::verify::{Claims, SHORTEST_SEAL, Status, Verification, verify};
-use crate::audit::{Check, Evidence, folder, report};
+use crate::audit::report::MAX_REPORT;
+use crate::audit::verify::SHORTEST_SEAL;
+use crate::audit::{Check, Claims, Subject, Verification, VerificationStatus};
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
-use crate::model::{Error, Result};
+use crate::gateway::Gateway;
+use crate::model::Result;
 use crate::spec::source::{read_file, read_text};
-use crate::store::Store;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
@@ -65,58 +64,37 @@ fn words(check: &Check) -> String {
 }
 
 impl Args {
-    pub(super) fn execute(&self, store: &Store) -> Result<i32> {
-        let (seal, cli, task, contains) =
-            (self.seal.clone(), self.cli.clone(), self.task_id.clone(), self.contains.clone());
-        let claims = Claims { seal, exit: self.exit, verdict: None, cli, task, contains };
+    pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
         let ok = match &self.report {
-            Some(file) => self.report(store, file, &claims),
-            None if self.all => self.folder(store),
-            None => self.calls(store, &claims),
+            Some(file) => self.report(gateway, file),
+            None if self.all => self.folder(gateway),
+            None => self.calls(gateway),
         }?;
         Ok((!ok).into())
     }
 
-    fn calls(&self, store: &Store, claims: &Claims) -> Result<bool> {
-        let mut evidence = Evidence::new(store, self.calls.iter());
-        // A file that no longer reads as a log is a finding, and must not hide the others.
-        let check = |call: &PathBuf| match store.open(call) {
-            Err(Error::NotALog { path, reason }) => Ok(Err((path, format!("altered, or not a log: {reason}")))),
-            opened => verify(&mut evidence, &opened?, claims).map(Ok),
-        };
-        let outcomes: Vec<Result<Verification, (PathBuf, String)>> =
-            self.calls.iter().map(check).collect::<Result<_>>()?;
-        if self.json {
-            let no_log = |(path, reason): &(PathBuf, String)| {
-                let check = json!({ "claim": "the log is sealed and intact", "ok": false, "reason": reason });
-                json!({ "ok": false, "status": Status::Failed, "checks": [check], "log_path": path.to_string_lossy() })
-            };
-            print_json(
-                &outcomes
-                    .iter()
-                    .map(|outcome| outcome.as_ref().map_or_else(no_log, |found| json!(found)))
-                    .collect::<Value>(),
-            )?;
-        } else {
-            print(|out| {
-                outcomes.iter().try_for_each(|outcome| match outcome {
-                    Ok(verification) => write_call(verification, out),
-                    Err((path, reason)) => {
-                        writeln!(out, "{}", printable(&format!("FAILED {}: {reason}", path.display())))
-                    }
-                })
-            })?;
-        }
-        Ok(outcomes.iter().all(|outcome| outcome.as_ref().is_ok_and(|verification| verification.ok)))
+    fn claims(&self) -> Claims {
+        let mut claims = self.seal.iter().fold(Claims::new(), Claims::seal);
+        claims = self.exit.into_iter().fold(claims, Claims::exit);
+        claims = self.cli.iter().fold(claims, Claims::cli);
+        claims = self.task_id.iter().fold(claims, Claims::task);
+        self.contains.iter().fold(claims, Claims::contains)
     }
 
-    fn report(&self, store: &Store, file: &Path, claims: &Claims) -> Result<bool> {
-        let text = if file == "-" {
-            read_text(io::stdin().lock(), "stdin", report::MAX_REPORT)
+    fn calls(&self, gateway: &Gateway) -> Result<bool> {
+        let verifications = gateway.verify(&self.calls, &self.claims())?;
+        if self.json {
+            print_json(&verifications)?;
         } else {
-            read_file(file, report::MAX_REPORT)
-        };
-        let findings = report::check(store, &text.map_err(as_usage)?, claims)?;
+            print(|out| verifications.iter().try_for_each(|verification| write_call(verification, out)))?;
+        }
+        Ok(verifications.iter().all(|verification| verification.ok))
+    }
+
+    fn report(&self, gateway: &Gateway, file: &Path) -> Result<bool> {
+        let text =
+            if file == "-" { read_text(io::stdin().lock(), "stdin", MAX_REPORT) } else { read_file(file, MAX_REPORT) };
+        let findings = gateway.verify_report(&text.map_err(as_usage)?, &self.claims())?;
         if self.json {
             return print_json(&findings).map(|()| findings.ok);
         }
@@ -128,12 +106,12 @@ impl Args {
             }
             let failed = findings.claims.iter().filter(|line| line.check.failed()).count();
             let outcome = if findings.ok { "verified".into() } else { format!("FAILED on {}", count(failed, "claim")) };
-            writeln!(out, "{outcome}: {}. {}", count(findings.receipts, "receipt"), report::PROSE).map(|()| findings.ok)
+            writeln!(out, "{outcome}: {}. {}", count(findings.receipts, "receipt"), findings.note).map(|()| findings.ok)
         })
     }
 
-    fn folder(&self, store: &Store) -> Result<bool> {
-        let audit = folder::audit(store, self.head.as_deref())?;
+    fn folder(&self, gateway: &Gateway) -> Result<bool> {
+        let audit = gateway.verify_folder(self.head.as_deref())?;
         if self.json {
             return print_json(&audit).map(|()| audit.ok);
         }
@@ -156,14 +134,20 @@ impl Args {
 }
 
 fn write_call(verification: &Verification, out: &mut dyn Write) -> io::Result<()> {
-    let result = &verification.result;
+    let (result, program_target) = match &verification.subject {
+        Subject::Call { result, program_target } => (result, program_target),
+        Subject::Unreadable { log_path } => {
+            let reason = cell(verification.checks.first().and_then(|check| check.reason.as_ref()));
+            return writeln!(out, "{}", printable(&format!("FAILED {log_path}: {reason}")));
+        }
+    };
     let status = match verification.status {
-        Status::Verified => "verified",
-        Status::Failed => "FAILED",
-        Status::Unsealed => "unsealed",
+        VerificationStatus::Verified => "verified",
+        VerificationStatus::Failed => "FAILED",
+        VerificationStatus::Unsealed => "unsealed",
     };
     writeln!(out, "{status} {}", printable(&result.id))?;
-    let target = cell(verification.program_target.as_ref().map(|target| format!(" -> {target}")));
+    let target = cell(program_target.as_ref().map(|target| format!(" -> {target}")));
     let took = cell(result.duration_ms.map(|ms| format!(", for {}", show_ms(ms))));
     let exit = cell(result.exit_code.map(|code| format!(", exit code {code}")));
     let facts = [

@@ -1,108 +1,119 @@
-//! Writing down what the supervisor sees: the log, and an observed call's events.
+//! A call whose log is open: it writes down what the runner sees, and then seals the log.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::CallWatcher;
+use super::live_events::LiveEvents;
+use super::{CallWatcher, Progress};
 use crate::base::digest::Digest;
 use crate::base::files;
-use crate::base::offload::Offload;
-use crate::call::{CallEvents, Conclusion};
+use crate::call::{CallEvents, Conclusion, Recording};
 use crate::exec::{ChildListener, signal};
 use crate::log::{Header, Sibling, Trailer, Writer};
-use crate::model::{Stream, Usage};
+use crate::model::{Context, Error, Result, Setting, Stream, Usage};
 use crate::observe::{Answer, Emit, Findings, NoEvents, Observer};
 use crate::plan::Plan;
-use crate::store::{Query, Store, ledger};
-
-type Sidecar = CallEvents<Offload<File>>;
+use crate::store::ledger::{self, LedgerKind, LedgerLine};
+use crate::store::{Query, Store};
 
 pub(super) struct OpenCall<'a> {
     pub(super) watcher: &'a mut dyn CallWatcher,
+    pub(super) path: PathBuf,
+    store: &'a Store,
     writer: Writer,
-    path: &'a Path,
     header: &'a Header,
     plan: &'a Plan,
     observer: Option<Observer<'a>>,
-    sidecar: Option<Sidecar>,
-    warnings: Vec<String>,
-}
-
-fn events<'a>(sidecar: &'a mut Option<Sidecar>, none: &'a mut NoEvents) -> &'a mut dyn Emit {
-    sidecar.as_mut().map_or(none, |sidecar| &mut sidecar.events)
+    /// Only an observed call that has started has events.
+    events: Option<CallEvents<LiveEvents>>,
 }
 
 impl<'a> OpenCall<'a> {
-    pub(super) fn new(
-        mut writer: Writer,
-        path: &'a Path,
+    /// Writes the header. If that fails, nothing may run.
+    pub(super) fn open(
+        store: &'a Store,
         header: &'a Header,
         plan: &'a Plan,
         watcher: &'a mut dyn CallWatcher,
-    ) -> Self {
+    ) -> Result<Self> {
+        let path = store.path_of(&header.id);
+        let created = files::create_private_dir(&store.dir).and_then(|()| Writer::create(&path, header));
+        let mut writer = created.map_err(|error| {
+            let action = format!("write a log in {}, so nothing was run", store.dir.display());
+            Error::io(action, error).with_file(&store.dir).with_setting(Setting::LogDir)
+        })?;
         writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
-        Self { watcher, writer, path, header, plan, observer, sidecar: None, warnings: plan.warnings.clone() }
+        Ok(Self { watcher, path, store, writer, header, plan, observer, events: None })
     }
 
-    /// Events can be derived again, so losing them does not end the call.
-    fn check_sidecar(&mut self, written: io::Result<()>) {
-        if let Err(error) = written.and_then(|()| events(&mut self.sidecar, &mut NoEvents).flush()) {
-            self.sidecar = None;
-            let _ = fs::remove_file(Sibling::Events.of(self.path));
-            self.warnings.push(format!(
-                "the events file could not be written ({error}); `replay --events` derives them from the log"
-            ));
-        }
+    pub(super) fn id(&self) -> &str {
+        &self.header.id
     }
 
-    /// Seals the log. Also returns warnings that came too late to be in it.
-    pub(super) fn finish(mut self, mut trailer: Trailer, store: &Store) -> io::Result<(Option<Findings>, Vec<String>)> {
-        let mut found = None;
-        if let Some(observer) = self.observer.take() {
-            let stderr = observer.stderr_tail();
-            let found =
-                found.insert(observer.finish(self.plan.prompt.is_some(), events(&mut self.sidecar, &mut NoEvents)));
-            trailer.session_id = found.session_id.clone();
-            trailer.session_totals = found.session_totals.filter(|totals| *totals != Usage::default());
-            if self.plan.resumes && trailer.session_totals.is_some() {
-                trailer.totals_before = self.totals_before(store, found);
-                if trailer.totals_before.is_none() {
-                    self.warnings.push(
-                        "the usage may cover the whole session, whose earlier calls are not in this log folder".into(),
-                    );
-                }
-            }
-            if let Answer::Said { text: Some(text), .. } = &found.answer {
-                trailer.answer = Some(Digest::of(text.as_bytes()));
-            }
-            let conclusion = Conclusion::new(trailer.state, Some(&trailer), Some(found), &stderr);
-            let closed = self.sidecar.take().map_or(Ok(()), |mut sidecar| {
-                sidecar.close(found, &conclusion);
-                sidecar.events.finish()?.finish().map(drop)
-            });
-            self.check_sidecar(closed);
-            (trailer.verdict, trailer.reasons) = (Some(conclusion.verdict), conclusion.reasons);
+    pub(super) fn log_dir(&self) -> &Path {
+        &self.store.dir
+    }
+
+    /// Seals the log and enters it in the ledger.
+    pub(super) fn close(mut self, mut trailer: Trailer) -> Result<Recording> {
+        trailer.warnings.extend(self.plan.warnings.iter().cloned());
+        let findings = self.observer.take().map(|observer| self.judge(observer, &mut trailer));
+        let (store, id) = (self.store, &self.header.id);
+        let enter = |seal: &str| ledger::append(&store.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id }]);
+        let entered = self.writer.finish(trailer, enter).at("finish the log", &self.path)?;
+
+        // Read back, so that no receipt is given for a log that was removed meanwhile.
+        let mut recording = store.recipes.open(&self.path)?.with_findings(findings);
+        if let Err(error) = entered {
+            recording.log.doubts.push(format!("the call could not be entered in the ledger: {error}"));
         }
-        trailer.warnings.append(&mut self.warnings);
-        let id = &self.header.id;
-        let entered = self.writer.finish(trailer, |seal| {
-            ledger::append(&store.dir, &[ledger::LedgerLine { kind: ledger::LedgerKind::Sealed, seal, id }])
-        })?;
-        Ok((
-            found,
-            entered
-                .err()
-                .map(|error| format!("the call could not be entered in the ledger: {error}"))
-                .into_iter()
-                .collect(),
-        ))
+        Ok(recording)
+    }
+
+    /// Puts what the stream showed into the trailer, and ends the events.
+    fn judge(&mut self, observer: Observer<'_>, trailer: &mut Trailer) -> Findings {
+        let (stderr, prompted) = (observer.stderr_tail(), self.plan.prompt.is_some());
+        let found = match &mut self.events {
+            Some(framed) => observer.finish(prompted, &mut framed.events),
+            None => observer.finish(prompted, &mut NoEvents),
+        };
+        trailer.session_id = found.session_id.clone();
+        trailer.session_totals = found.session_totals.filter(|totals| *totals != Usage::default());
+        if self.plan.resumes && trailer.session_totals.is_some() {
+            trailer.totals_before = self.totals_before(&found);
+            if trailer.totals_before.is_none() {
+                let warning = "the usage may cover the whole session, whose earlier calls are not in this log folder";
+                trailer.warnings.push(warning.into());
+            }
+        }
+        if let Answer::Said { text: Some(text), .. } = &found.answer {
+            trailer.answer = Some(Digest::of(text.as_bytes()));
+        }
+        let conclusion = Conclusion::new(trailer.state, Some(trailer), Some(&found), &stderr);
+        if let Some(framed) = &mut self.events {
+            framed.close(&found, &conclusion);
+        }
+        self.send_events();
+        let finished = self.events.take().and_then(|framed| framed.events.finish().ok());
+        trailer.warnings.extend(finished.and_then(LiveEvents::finish));
+        (trailer.verdict, trailer.reasons) = (Some(conclusion.verdict), conclusion.reasons);
+        found
+    }
+
+    fn send_events(&mut self) {
+        if let Some(framed) = &mut self.events {
+            // `LiveEvents` keeps its errors for the end.
+            let _ = framed.events.flush();
+            framed.events.destination().show(self.watcher);
+        }
     }
 
     /// What the CLI last reported for this session, which it has now reported again.
-    fn totals_before(&self, store: &Store, found: &Findings) -> Option<Usage> {
+    fn totals_before(&self, found: &Findings) -> Option<Usage> {
+        let store = self.store;
         let query = Query {
             session: Some(found.session_id.as_deref()?),
             element: Some(&self.header.element),
@@ -116,27 +127,25 @@ impl ChildListener for OpenCall<'_> {
     fn started(&mut self, pid: u32) -> io::Result<()> {
         self.writer.set_pid(pid)?;
         if self.observer.is_some() {
-            let created = files::create_private(&Sibling::Events.of(self.path));
-            let opened = created
-                .map(|file| self.sidecar = Some(CallEvents::open(Offload::new(file), &self.header.id, self.header)));
-            self.check_sidecar(opened);
+            let destination = LiveEvents::beside(&self.path, self.watcher);
+            self.events = Some(CallEvents::open(destination, &self.header.id, self.header));
         }
-        self.watcher.started(self.path);
+        self.watcher.started(&self.path);
+        self.send_events();
         Ok(())
     }
 
     fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()> {
         let ms = self.writer.record(stream, chunk, elapsed.as_millis() as u64)?;
-        match (&mut self.observer, stream) {
-            (Some(observer), Stream::Stdout) => {
-                let mut none = NoEvents;
-                let out = events(&mut self.sidecar, &mut none);
-                out.set_time(ms);
-                observer.feed(chunk, out);
-                self.watcher.progress(observer.so_far());
-                self.check_sidecar(Ok(()));
+        match (&mut self.observer, &mut self.events, stream) {
+            (Some(observer), Some(framed), Stream::Stdout) => {
+                framed.events.set_time(ms);
+                observer.feed(chunk, &mut framed.events);
+                let found = observer.so_far();
+                self.watcher.progress(&Progress { tool: found.tool.as_deref(), usage: found.usage() });
+                self.send_events();
             }
-            (Some(observer), Stream::Stderr) => observer.feed_stderr(chunk),
+            (Some(observer), _, Stream::Stderr) => observer.feed_stderr(chunk),
             _ => {}
         }
         Ok(())
@@ -147,7 +156,7 @@ impl ChildListener for OpenCall<'_> {
     }
 
     fn cancel_request(&mut self) -> Option<i32> {
-        let path = Sibling::Cancel.of(self.path);
+        let path = Sibling::Cancel.of(&self.path);
         let request = fs::read_to_string(&path).ok().filter(|written| !written.is_empty())?;
         // Removed, so that only a second request counts as one.
         fs::remove_file(&path).ok()?;

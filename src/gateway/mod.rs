@@ -1,18 +1,39 @@
-//! Where calls are recorded and which CLIs they may run, and planning a call there.
+//! The library's operations, one a file. Each is a method of [`Gateway`]: a request in, typed data out.
 
-pub(crate) mod mask;
-pub(crate) mod replay;
-pub(crate) mod task;
+mod call;
+mod chain;
+mod doctor;
+mod logs;
+mod mask;
+mod operators;
+mod prune;
+mod replay;
+mod request;
+mod running;
+mod specs;
+mod task;
+mod verify;
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::model::{Error, Result};
-use crate::plan::{Options, Piece, Plan, Request, Target};
+pub use call::{FinishedCall, PreparedCall};
+pub use chain::PreparedChain;
+pub use doctor::{Diagnosis, DoctorRequest};
+pub use mask::{MaskedText, Masking, Written};
+pub use operators::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
+pub use prune::{PruneRequest, Pruned};
+pub use replay::Pace;
+pub use request::Request;
+pub use running::Cancellation;
+pub use specs::{SpecCheck, SpecDetail, SpecSummary, SpecValue};
+pub use task::ExportFormat;
+
+use crate::model::Result;
+use crate::plan::Environment;
 use crate::registry::Registry;
 use crate::store::Store;
 
-/// Where calls are recorded, and which CLIs they may run. Every function of the crate takes one.
+/// Where calls are recorded, and which CLIs they may run. Every command of `cli-gateway` is a method.
 ///
 /// ```
 /// use cli_gateway::{Gateway, Registry};
@@ -23,8 +44,9 @@ use crate::store::Store;
 #[must_use]
 pub struct Gateway {
     log_dir: Option<PathBuf>,
-    pub(crate) registry: Registry,
-    pub(crate) recorder: Option<PathBuf>,
+    registry: Registry,
+    recorder: Option<PathBuf>,
+    keeps_streams: bool,
 }
 
 impl Gateway {
@@ -43,69 +65,22 @@ impl Gateway {
         Self { registry, ..self }
     }
 
-    /// A `cli-gateway` binary of this version. Chains with `bond = "pipe"` run each stage in one.
+    /// A `cli-gateway` binary of this version. A detached call runs in one, as does each stage of a pipeline.
     pub fn recorder(self, program: impl Into<PathBuf>) -> Self {
         Self { recorder: Some(program.into()), ..self }
+    }
+
+    /// With `false`, no call reads this process's stdin or writes to its stdout or stderr, as a server needs. A call
+    /// then gets only the input that its request holds, and output that is not captured is dropped. Default: `true`.
+    pub fn share_streams(self, share: bool) -> Self {
+        Self { keeps_streams: !share, ..self }
     }
 
     pub(crate) fn store(&self) -> Result<Store> {
         Store::new(self.log_dir.as_deref(), &self.registry)
     }
 
-    pub(crate) fn plan_command(&self, argv: &[OsString], options: &Options) -> Result<Plan> {
-        let nothing = OsString::new();
-        let (command, args) = argv.split_first().unwrap_or((&nothing, &[]));
-        self.plan(Request::new(Target::Command(command, &self.registry), args, options))
-    }
-
-    pub(crate) fn plan_cli(&self, name: &str, args: &[OsString], options: &Options) -> Result<Plan> {
-        let entry = self.registry.get(name);
-        self.plan(Request::new(Target::Cli(name, entry.as_ref()), args, options))
-    }
-
-    /// `feed` follows the prompt.
-    pub(crate) fn plan_prompt(
-        &self,
-        name: &str,
-        prompt: &str,
-        args: &[OsString],
-        feed: Option<Vec<Piece>>,
-        options: &Options,
-    ) -> Result<Plan> {
-        let entry = self.registry.get(name);
-        let resumed = options.resume.as_deref().map(|call| self.conversation(name, call.as_ref())).transpose()?;
-        let (call, session) = resumed.unzip();
-        let request = Request::new(Target::Cli(name, entry.as_ref()), args, options);
-        let mut plan = self.plan(Request { prompt: Some(prompt), session: session.as_deref(), feed, ..request })?;
-        plan.bonds.extend(call.filter(|call| !plan.bonds.contains(call)));
-        Ok(plan)
-    }
-
-    fn plan(&self, request: Request<'_>) -> Result<Plan> {
-        let options = request.options;
-        let mut plan = request.plan()?;
-        for call in &options.bonds {
-            let id = self.store()?.open(call)?.log.id();
-            if !plan.bonds.contains(&id) {
-                plan.bonds.push(id);
-            }
-        }
-        Ok(plan)
-    }
-
-    /// The id of an earlier call, and of its session.
-    fn conversation(&self, name: &str, call: &Path) -> Result<(String, String)> {
-        let earlier = self.store()?.open(call)?.brief()?;
-        match earlier.session_id {
-            _ if earlier.element != name => Err(Error::usage(format!(
-                "{} is a call of `{}`, so `{name}` cannot resume it",
-                earlier.id, earlier.element
-            ))),
-            Some(session) => Ok((earlier.id, session)),
-            None => Err(Error::usage(format!(
-                "{} names no session to resume; only an observed call of a CLI that reports one does",
-                earlier.id
-            ))),
-        }
+    fn environment(&self) -> Environment {
+        Environment::of_this_process(!self.keeps_streams)
     }
 }

@@ -17,9 +17,13 @@ pub enum Error {
     Usage {
         /// What is wrong and what to try.
         message: String,
+        /// What may have been meant, such as the calls that part of an id matches.
+        candidates: Vec<String>,
+        /// The setting that would help, if there is one.
+        setting: Option<Setting>,
     },
     /// No log matches.
-    #[error("no call `{call}` in {}; `cli-gateway logs` lists the calls there", dir.display())]
+    #[error("no call `{call}` in {}", dir.display())]
     #[non_exhaustive]
     NoSuchCall {
         /// The path or id that was given.
@@ -42,6 +46,14 @@ pub enum Error {
     Invalid {
         /// The fault, with its file and line.
         message: String,
+        /// The file at fault, if it is one on disk.
+        file: Option<PathBuf>,
+        /// Where in the file's text the fault is.
+        span: Option<Span>,
+        /// The key that was broken or is missing, such as `policy.deny_args` or `vars.base`.
+        rule: Option<String>,
+        /// The names that would have been valid in place of an unknown one.
+        candidates: Vec<String>,
     },
     /// The system refused a read or a write.
     #[error("cannot {action}: {source}")]
@@ -51,23 +63,78 @@ pub enum Error {
         action: String,
         /// The system's error.
         source: io::Error,
+        /// The file or folder, if the action was on one.
+        file: Option<PathBuf>,
+        /// The setting that would help, if there is one.
+        setting: Option<Setting>,
     },
+}
+
+/// A place in a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Span {
+    /// The line, from 1.
+    pub line: u32,
+    /// The character within that line, from 1.
+    pub column: u32,
+    /// How many characters of that line are meant.
+    pub length: u32,
+}
+
+/// A choice of the caller's that can cure an [`Error`]. Each front end has its own name for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Setting {
+    /// Another log folder: [`Gateway::log_dir`](crate::Gateway::log_dir).
+    LogDir,
+    /// Fewer steps at once: [`Chain::jobs`](crate::Chain::jobs).
+    Jobs,
+    /// An age or a size for [`Gateway::prune`](crate::Gateway::prune).
+    PruneLimit,
+    /// The project instead of the home folder, for [`Gateway::install_operators`](crate::Gateway::install_operators).
+    Project,
 }
 
 impl Error {
     pub(crate) fn usage(message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self::Usage { message }
-    }
-
-    /// Whether it is only that our own reader has gone away.
-    pub(crate) fn is_broken_pipe(&self) -> bool {
-        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)
+        Self::Usage { message: message.into(), candidates: Vec::new(), setting: None }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self::Invalid { message }
+        Self::Invalid { message: message.into(), file: None, span: None, rule: None, candidates: Vec::new() }
+    }
+
+    pub(crate) fn io(action: impl Into<String>, source: io::Error) -> Self {
+        Self::Io { action: action.into(), source, file: None, setting: None }
+    }
+
+    pub(crate) fn with_file(mut self, path: impl Into<PathBuf>) -> Self {
+        if let Self::Invalid { file, .. } | Self::Io { file, .. } = &mut self {
+            *file = Some(path.into());
+        }
+        self
+    }
+
+    pub(crate) fn with_rule(mut self, key: impl Into<String>) -> Self {
+        if let Self::Invalid { rule, .. } = &mut self {
+            *rule = Some(key.into());
+        }
+        self
+    }
+
+    pub(crate) fn with_candidates(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        if let Self::Usage { candidates, .. } | Self::Invalid { candidates, .. } = &mut self {
+            *candidates = names.into_iter().map(Into::into).collect();
+        }
+        self
+    }
+
+    pub(crate) fn with_setting(mut self, cure: Setting) -> Self {
+        if let Self::Usage { setting, .. } | Self::Io { setting, .. } = &mut self {
+            *setting = Some(cure);
+        }
+        self
     }
 }
 
@@ -76,12 +143,12 @@ pub(crate) trait Context<T>: Sized {
     fn doing(self, action: impl FnOnce() -> String) -> Result<T>;
 
     fn at(self, verb: &str, path: &Path) -> Result<T> {
-        self.doing(|| format!("{verb} {}", path.display()))
+        self.doing(|| format!("{verb} {}", path.display())).map_err(|error| error.with_file(path))
     }
 }
 
 impl<T> Context<T> for io::Result<T> {
     fn doing(self, action: impl FnOnce() -> String) -> Result<T> {
-        self.map_err(|source| Error::Io { action: action(), source })
+        self.map_err(|source| Error::io(action(), source))
     }
 }

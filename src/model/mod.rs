@@ -8,7 +8,7 @@ mod usage;
 mod verdict;
 
 pub(crate) use error::Context;
-pub use error::{Error, Result};
+pub use error::{Error, Result, Setting, Span};
 pub(crate) use format::Format;
 pub use state::State;
 pub use stream::Stream;

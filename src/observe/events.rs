@@ -184,6 +184,10 @@ impl<W: Write> EventWriter<W> {
         self.event(kind, &json);
     }
 
+    pub(crate) fn destination(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     pub(crate) fn finish(mut self) -> io::Result<W> {
         self.flush().map(|()| self.out)
     }

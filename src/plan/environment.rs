@@ -1,27 +1,60 @@
-//! The child's environment, and what a call inherits from one that it runs inside.
+//! What a call takes from the process that makes it. Planning is handed this, and reads nothing itself.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
-use super::Plan;
+use crate::base::files::real_path;
 use crate::exec::LINEAGE;
 
-const TASK: &str = "CLI_GATEWAY_TASK_ID";
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH"];
+pub(super) const TASK: &str = "CLI_GATEWAY_TASK_ID";
 
-pub(crate) struct Inherited {
-    pub(crate) task: Option<String>,
-    pub(crate) parent: Option<String>,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Environment {
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    /// The working directory, with its links resolved. `None` if it has been removed.
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) stdin_is_terminal: bool,
+    /// Whether a call may read the caller's stdin, and write to its stdout and stderr.
+    pub(crate) shares_streams: bool,
 }
 
-pub(crate) fn inherited() -> Inherited {
-    let read = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    Inherited { task: read(TASK), parent: read(LINEAGE).and_then(|ids| Some(ids.rsplit(' ').next()?.to_owned())) }
+impl Environment {
+    pub(crate) fn of_this_process(shares_streams: bool) -> Self {
+        Self {
+            variables: env::vars_os().collect(),
+            folder: real_path(Path::new(".")).ok(),
+            stdin_is_terminal: shares_streams && io::stdin().is_terminal(),
+            shares_streams,
+        }
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&OsString> {
+        get(&self.variables, name)
+    }
+
+    fn text(&self, name: &str) -> Option<&str> {
+        self.variable(name)?.to_str().filter(|value| !value.is_empty())
+    }
+
+    /// The task of the call that the caller runs inside.
+    pub(crate) fn task(&self) -> Option<String> {
+        self.text(TASK).map(Into::into)
+    }
+
+    /// The id of the call that the caller runs inside.
+    pub(crate) fn parent_call(&self) -> Option<String> {
+        self.text(LINEAGE)?.rsplit(' ').next().map(Into::into)
+    }
+
+    /// The path as the caller means it.
+    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+        self.folder.as_ref().map_or_else(|| path.into(), |folder| folder.join(path))
+    }
 }
 
-fn same_name(a: impl AsRef<OsStr>, b: impl AsRef<OsStr>) -> bool {
+pub(super) fn same_name(a: impl AsRef<OsStr>, b: impl AsRef<OsStr>) -> bool {
     if cfg!(windows) { a.as_ref().eq_ignore_ascii_case(b) } else { a.as_ref() == b.as_ref() }
 }
 
@@ -29,73 +62,7 @@ pub(super) fn get<'a>(variables: &'a [(impl AsRef<OsStr>, OsString)], name: &str
     variables.iter().find(|(known, _)| same_name(known, name)).map(|(_, value)| value)
 }
 
-fn set<N: AsRef<OsStr>>(variables: &mut Vec<(N, OsString)>, name: N, value: impl Into<OsString>) {
+pub(super) fn set<N: AsRef<OsStr>>(variables: &mut Vec<(N, OsString)>, name: N, value: impl Into<OsString>) {
     variables.retain(|(known, _)| !same_name(known, &name));
     variables.push((name, value.into()));
-}
-
-pub(super) fn overlay(mut base: Vec<(String, OsString)>, over: &[(String, OsString)]) -> Vec<(String, OsString)> {
-    over.iter().for_each(|(name, value)| set(&mut base, name.clone(), value));
-    base
-}
-
-impl Plan {
-    pub(crate) fn child_environment(&self, id: &str, log_dir: &Path) -> Vec<(OsString, OsString)> {
-        let mut variables: Vec<_> = env::vars_os().collect();
-        if get(&variables, "PYTHONUTF8").is_none() {
-            // Python would otherwise print in the legacy code page on Windows.
-            variables.push(("PYTHONUTF8".into(), "1".into()));
-        }
-        variables.retain(|(name, _)| !self.env_remove.iter().any(|removed| same_name(name, removed)));
-        let ours = [
-            ("PWD", self.cwd.as_deref()),
-            ("CLI_GATEWAY_LOG_DIR", Some(log_dir.as_os_str())),
-            (TASK, self.task.as_deref().filter(|task| !task.contains('\0')).map(OsStr::new)),
-        ];
-        let overrides = self.env.iter().map(|(name, value)| (name.as_str(), Some(value.as_os_str())));
-        for (name, value) in ours.into_iter().chain(overrides) {
-            value.into_iter().for_each(|value| set(&mut variables, name.into(), value));
-        }
-        let lineage = env::var(LINEAGE).map_or_else(|_| id.to_owned(), |outer| format!("{outer} {id}"));
-        set(&mut variables, LINEAGE.into(), lineage);
-        variables
-    }
-
-    /// The overrides as the log shows them.
-    pub(crate) fn masked_environment(&self) -> BTreeMap<String, String> {
-        let mask = |(name, value): &(String, OsString)| {
-            let secret = SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-            (name.clone(), if secret { "***".into() } else { mask_url_passwords(&value.to_string_lossy()) })
-        };
-        self.env.iter().map(mask).collect()
-    }
-}
-
-fn mask_url_passwords(value: &str) -> String {
-    let mask = |(index, after_scheme): (usize, &str)| {
-        // Up to the last `@` of the word, since passwords are often not escaped.
-        let word = after_scheme.split(char::is_whitespace).next().unwrap_or_default();
-        match (word.find(':'), word.rfind('@')) {
-            (Some(colon), Some(at)) if index > 0 && colon < at && !word[..colon].contains('/') => {
-                format!("{}***{}", &after_scheme[..=colon], &after_scheme[at..])
-            }
-            _ => after_scheme.to_owned(),
-        }
-    };
-    value.split("://").enumerate().map(mask).collect::<Vec<_>>().join("://")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_the_password_of_a_url_is_masked() {
-        for (value, masked) in [
-            ("postgres://app:p@ss/w@db:5432/x", "postgres://app:***@db:5432/x"),
-            ("redis://:pw@a http://u:v@b", "redis://:***@a http://u:***@b"),
-            ("http://host:80/path", "http://host:80/path"),
-            ("user:name@host", "user:name@host"),
-        ] {
-            assert_eq!(super::mask_url_passwords(value), masked);
-        }
-    }
 }

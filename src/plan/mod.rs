@@ -9,20 +9,26 @@ pub(crate) mod policy;
 mod program;
 mod prompt;
 mod shim;
+mod target;
+#[cfg(test)]
+mod tests;
+mod variables;
 
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Request, Target};
-pub(crate) use environment::inherited;
+pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Planner};
+pub(crate) use environment::Environment;
 pub(crate) use git::head as git_head;
 pub use options::Options;
-pub(crate) use program::{Program, ProgramForm, element_of};
+pub use program::ProgramForm;
+pub(crate) use program::{Program, element_of};
+pub(crate) use target::Target;
 
 use crate::exec::Limits;
 use crate::log::{ChainMark, Input};
-use crate::model::Format;
+use crate::model::{Error, Format};
 use crate::spec::cli::CaptureVia;
 use crate::spec::recipe::Recipe;
 
@@ -60,8 +66,27 @@ pub(crate) struct Plan {
     /// Whether the call is a stage of a pipeline, whose data is passed on live and not from its log.
     pub(crate) in_pipeline: bool,
     /// Why nothing is to run. The refusal is recorded all the same.
-    pub(crate) refusal: Option<String>,
+    pub(crate) refusal: Option<Refusal>,
     pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub(crate) message: String,
+    /// The key of the spec that forbids the call, such as `policy.deny_args`.
+    pub(crate) rule: Option<String>,
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Self { message, rule: None }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        refusal.rule.into_iter().fold(Self::invalid(refusal.message), Self::with_rule)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

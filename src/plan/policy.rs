@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use super::Refusal;
 use super::format::{cluster, is_flag, short_letter, subcommand_candidates};
 use crate::base::text::printable;
 use crate::registry::MergedSpec;
@@ -19,7 +20,7 @@ pub(crate) struct Call<'a> {
 }
 
 /// Names the first rule that is broken, and its file.
-pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), String> {
+pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), Refusal> {
     let text = |args: &[OsString]| args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect::<Vec<_>>();
     for (policy, file) in &entry.policies {
         let args = text(call.args);
@@ -34,7 +35,8 @@ pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), String> {
                     .map(|name| ("deny_env", format!("the variable `{name}` may not be set")))
             });
         if let Some((rule, fault)) = broken {
-            return Err(printable(&format!("`{}` was refused: {fault} (policy.{rule} in {file})", entry.name)));
+            let message = printable(&format!("`{}` was refused: {fault} (policy.{rule} in {file})", entry.name));
+            return Err(Refusal { message, rule: Some(format!("policy.{rule}")) });
         }
     }
     Ok(())

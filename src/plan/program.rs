@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{Plan, shim};
+use super::{Environment, Plan, shim};
 use crate::base::files::real_path;
 use crate::model::State;
 use crate::registry::Registry;
@@ -15,12 +15,19 @@ const MAX_BATCH_LINE: usize = 8191;
 /// Too many open files, on Linux and macOS.
 const EMFILE: i32 = 24;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+/// What kind of file a command leads to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum ProgramForm {
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProgramForm {
+    /// A compiled program.
     Native,
+    /// A link or batch file that npm made.
     NpmShim,
+    /// A script or a batch file.
     Script,
+    /// There is no such file.
     #[default]
     Missing,
 }
@@ -39,11 +46,11 @@ pub(crate) struct Program {
 
 impl Plan {
     /// The first of the plan's commands that exists, or the state and message for why none can run.
-    pub(crate) fn locate(&self) -> Result<Program, (State, String)> {
+    pub(crate) fn locate(&self, caller: &Environment) -> Result<Program, (State, String)> {
         // With no PATH at all, as under `env -i`, `execvp` looks in these.
         let standard = || cfg!(unix).then(|| "/bin:/usr/bin".into());
-        let search_path = self.search_path.clone().or_else(|| std::env::var_os("PATH")).or_else(standard);
-        let cwd = self.cwd.as_ref().map(PathBuf::from).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+        let search_path = self.search_path.clone().or_else(|| caller.variable("PATH").cloned()).or_else(standard);
+        let cwd = self.cwd.as_ref().map(PathBuf::from).or_else(|| caller.folder.clone()).unwrap_or_default();
         let find = |name: &OsStr| {
             which::which_in(name, search_path.as_ref(), &cwd).ok().and_then(|path| std::path::absolute(path).ok())
         };

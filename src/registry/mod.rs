@@ -101,6 +101,7 @@ impl Registry {
                 if near.is_empty() { "." } else { &near },
                 folder.join(format!("{stem}.toml")).display()
             )))
+            .with_candidates(names)
         })
     }
 

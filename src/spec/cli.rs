@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 use super::recipe::Recipe;
 use super::values::{EnvName, Limit, Many, PathText, Scalar, Size};
 
 /// The largest spec file.
 pub(crate) const MAX_FILE: u64 = 1 << 20;
+/// The largest prompt that is read from a file or from stdin.
+pub(crate) const MAX_PROMPT: u64 = 64 << 20;
 
 /// How cli-gateway runs one CLI. The file's stem is its name, and every key is optional.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -52,8 +55,9 @@ pub(crate) struct Spec {
 }
 
 /// What the child's stdout is while it is recorded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum CaptureVia {
     /// A pipe, which gives back-pressure.
@@ -64,8 +68,9 @@ pub enum CaptureVia {
 }
 
 /// What the child gets on stdin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum StdinMode {
     /// The caller's stdin, passed on and recorded.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Limit, Many, Pattern};
+use crate::base::digest::Digest;
 use crate::model::Verdict;
 
 /// How to make the CLI print a JSON stream, and how to read it.
@@ -192,6 +193,13 @@ pub(crate) struct Sample {
     pub(crate) answer: Option<String>,
     /// The verdict, had the CLI exited 0.
     pub(crate) verdict: Option<Verdict>,
+}
+
+impl Recipe {
+    /// The SHA-256 of all that the recipe says, however its files spell it. Samples do not count.
+    pub(crate) fn digest(&self) -> String {
+        Digest::of(&serde_json::to_vec(self).expect("plain data with string keys")).sha256
+    }
 }
 
 impl Rule {

@@ -98,7 +98,7 @@ pub(super) fn select(dir: &Path, query: &Query<'_>) -> Result<Vec<Row>> {
     outcome.or_else(|fault| match fault {
         Fault::Folder(error) => Err(error).at("list", dir),
         Fault::Index(error) => {
-            Err(Error::Io { action: format!("index {}", dir.display()), source: io::Error::other(error) })
+            Err(Error::io(format!("index {}", dir.display()), io::Error::other(error)).with_file(dir))
         }
     })
 }

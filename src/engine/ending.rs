@@ -43,8 +43,7 @@ pub(super) fn ended(ending: Ending, limits: &Limits) -> Trailer {
             (Some("idle_timeout"), trailer(State::TimedOut, 124, why))
         }
         Some(Cause::MaxOutput) => {
-            let why =
-                format!("it passed the output limit of {}; --max-output raises that", show_size(limits.max_output));
+            let why = format!("it passed the output limit of {}", show_size(limits.max_output));
             (Some("max_output"), trailer(State::Killed, -signal::TERM, why))
         }
         Some(Cause::ClosingGrace) => {

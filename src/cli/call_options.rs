@@ -1,0 +1,116 @@
+//! The options that `run`, `run-cli` and `ask` share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
+
+use crate::base::files::expand_home;
+use crate::base::units::{parse_limit, parse_size_limit};
+use crate::plan::Options;
+use crate::spec::cli::{CaptureVia, StdinMode};
+
+#[derive(clap::Args)]
+pub(super) struct CallArgs {
+    /// End the call, and all it started, after this long (10, 0.5, 90s, 10m)
+    #[arg(long, value_name = "T", value_parser = parse_limit, allow_hyphen_values = true)]
+    timeout: Option<Duration>,
+    /// End the call once it has printed nothing for this long
+    #[arg(long, value_name = "T", value_parser = parse_limit, allow_hyphen_values = true)]
+    idle_timeout: Option<Duration>,
+    /// End the call once it has printed more than this [default: 4GiB]
+    #[arg(long, value_name = "BYTES", value_parser = parse_size_limit)]
+    max_output: Option<u64>,
+    /// Run in this folder
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Set a variable for the child; may be repeated
+    #[arg(long, value_name = "K=V", value_parser = OsStringValueParser::new().try_map(assignment))]
+    env: Vec<(String, OsString)>,
+    /// What the child gets on stdin [default: inherit; record for agents and observed calls]
+    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["record", "inherit", "null"]).try_map(|name| name.parse::<StdinMode>()))]
+    stdin: Option<StdinMode>,
+    /// The same as --stdin null
+    #[arg(long, conflicts_with = "stdin")]
+    stdin_devnull: bool,
+    /// How many characters of each stream the result holds [default: 2000]
+    #[arg(long, value_name = "N")]
+    tail: Option<usize>,
+    /// Record the call but not its output
+    #[arg(long)]
+    no_capture: bool,
+    /// What the child's stdout is; a file suits programs that exit without flushing a pipe
+    #[arg(long, value_name = "KIND", value_parser = PossibleValuesParser::new(["pipe", "file"]).try_map(|name| name.parse::<CaptureVia>()))]
+    capture_via: Option<CaptureVia>,
+    /// Try again this many times if the program is missing or cannot start
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    retry_count: u32,
+    /// Ask the CLI for its JSON stream, and derive events, an answer and usage from it
+    #[arg(long)]
+    observe: bool,
+    /// Make the call part of this task
+    #[arg(long, value_name = "ID")]
+    task_id: Option<String>,
+    /// Record that the input came from this earlier call; may be repeated
+    #[arg(long, value_name = "CALL")]
+    bond: Vec<String>,
+    /// Run in the background, and print the log's path at once
+    #[arg(long)]
+    pub(super) detach: bool,
+    /// Print the result object instead of the output
+    #[arg(long, group = "form")]
+    json: bool,
+    /// Print a summary line and the tails, as the Python tool did
+    #[arg(long, group = "form")]
+    summary: bool,
+    /// Print only the receipt
+    #[arg(long, group = "form")]
+    quiet: bool,
+}
+
+fn assignment(text: OsString) -> Result<(String, OsString), &'static str> {
+    let (name, value) =
+        text.to_str().and_then(|text| text.split_once('=')).ok_or("write it as NAME=VALUE, in UTF-8")?;
+    Ok((name.to_owned(), value.into()))
+}
+
+/// What a call prints.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Live,
+    Json,
+    Summary,
+    Quiet,
+}
+
+impl CallArgs {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            timeout: self.timeout,
+            idle_timeout: self.idle_timeout,
+            max_output: self.max_output,
+            cwd: self.cwd.as_deref().map(expand_home),
+            env: self.env.clone(),
+            stdin: self.stdin.or(self.stdin_devnull.then_some(StdinMode::Null)),
+            tail: self.tail,
+            capture: self.no_capture.then_some(false),
+            capture_via: self.capture_via,
+            retry_count: self.retry_count,
+            observe: self.observe,
+            task: self.task_id.clone(),
+            bonds: self.bond.clone(),
+            ..Options::new()
+        }
+    }
+
+    pub(super) fn form(&self) -> Form {
+        let by_default = || std::env::var_os("CLI_GATEWAY_OUTPUT").is_some_and(|form| form == "summary");
+        match self {
+            Self { json: true, .. } => Form::Json,
+            Self { quiet: true, .. } => Form::Quiet,
+            _ if self.summary || by_default() => Form::Summary,
+            _ => Form::Live,
+        }
+    }
+}

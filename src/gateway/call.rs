@@ -1,0 +1,204 @@
+//! Making one call: `run`, `run-cli` and `ask`.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use super::request::Subject;
+use super::{Gateway, Request};
+use crate::call::{GatewayResult, Recording};
+use crate::engine::{CallWatcher, Engine, Finished, live};
+use crate::exec::{Cancel, sys};
+use crate::model::{Context, Error, Result};
+use crate::plan::{Environment, Piece, Plan, Planner, Stdin, Target};
+use crate::spec::cli::{MAX_PROMPT, Prompt, Via};
+use crate::spec::source::read_text;
+use crate::store::Store;
+
+/// An agent's shell often leaves stdin open with nothing behind it.
+const SILENT_PIPE: Duration = Duration::from_secs(3);
+
+/// A call that is planned, and has neither a log nor a process yet. [`Gateway::prepare`] gives one.
+#[derive(Debug)]
+#[must_use]
+pub struct PreparedCall<'a> {
+    gateway: &'a Gateway,
+    store: Store,
+    caller: Environment,
+    plan: Plan,
+    cancel: Cancel,
+    dropped_stdin: bool,
+    sole_call: bool,
+}
+
+/// A call whose log is sealed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FinishedCall {
+    /// Its record, which gives its result.
+    pub recording: Recording,
+    /// Why a writer of the watcher did not take all the output. The log has all of it.
+    pub output_error: Option<Error>,
+}
+
+impl Gateway {
+    /// Makes a call, and waits for it.
+    ///
+    /// # Errors
+    /// Only if the request makes no sense or its log cannot be written. A command that fails, cannot start or is
+    /// refused has a result.
+    pub fn call(&self, request: &Request) -> Result<GatewayResult> {
+        self.prepare(request)?.run(&mut ())?.recording.result()
+    }
+
+    /// Plans a call, which can then be run under a watcher or detached.
+    ///
+    /// # Errors
+    /// If the request makes no sense, or names an earlier call that does not exist.
+    pub fn prepare(&self, request: &Request) -> Result<PreparedCall<'_>> {
+        let (store, caller) = (self.store()?, self.environment());
+        let (args, options) = (&request.args, &request.options);
+        let (mut resumed_call, mut dropped_stdin) = (None, false);
+        let mut plan = match &request.subject {
+            Subject::Command(command) => {
+                Planner::new(&caller, Target::Command(command, &self.registry), args, options).plan()
+            }
+            Subject::Cli(name) => {
+                Planner::new(&caller, Target::Cli(name, self.registry.get(name).as_ref()), args, options).plan()
+            }
+            Subject::Prompt { cli, text } => {
+                let spec = self.registry.get(cli);
+                let resumed =
+                    options.resume.as_deref().map(|call| conversation(&store, cli, call.as_ref())).transpose()?;
+                let mut feed = None;
+                // A call that will be refused has no use for input.
+                if let Some(prompt) = spec.as_ref().ok().and_then(|merged| merged.spec.prompt.as_ref())
+                    && request.stdin_follows
+                    && caller.shares_streams
+                {
+                    dropped_stdin = options.stdin.is_none() && !sys::stdin_has_news(SILENT_PIPE);
+                    feed = (!dropped_stdin).then(|| own_stdin_for(prompt)).transpose()?;
+                }
+                let session = resumed.as_ref().map(|earlier| earlier.session.as_str());
+                let planner = Planner::new(&caller, Target::Cli(cli, spec.as_ref()), args, options);
+                let plan = Planner { prompt: Some(text), session, feed, ..planner }.plan();
+                resumed_call = resumed.map(|earlier| earlier.call);
+                plan
+            }
+        }?;
+        let named = options.bonds.iter().map(|call| Ok(store.open(call)?.log.id()));
+        for id in named.collect::<Result<Vec<_>>>()?.into_iter().chain(resumed_call) {
+            if !plan.bonds.contains(&id) {
+                plan.bonds.push(id);
+            }
+        }
+        Ok(PreparedCall {
+            gateway: self,
+            store,
+            caller,
+            plan,
+            cancel: options.cancel.clone(),
+            dropped_stdin,
+            sole_call: false,
+        })
+    }
+
+    /// Takes up a call that another gateway planned and handed over in a file.
+    #[cfg(feature = "cli")]
+    pub(crate) fn take_over(&self, file: &Path, cancel: &Cancel) -> Result<PreparedCall<'_>> {
+        let (plan, store) = (live::take_over(file)?, Store::new(file.parent(), &self.registry)?);
+        if let Some((_, recipe)) = &plan.observe {
+            store.recipes.pin(&plan.element, recipe);
+        }
+        let caller = self.environment();
+        Ok(PreparedCall {
+            gateway: self,
+            store,
+            caller,
+            plan,
+            cancel: cancel.clone(),
+            dropped_stdin: false,
+            sole_call: false,
+        })
+    }
+}
+
+fn own_stdin_for(prompt: &Prompt) -> Result<Vec<Piece>> {
+    if prompt.via != Some(Via::Arg) {
+        return Ok(vec![Piece::Own { lead: String::new() }]);
+    }
+    let text = read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(|error| Error::usage(error.to_string()))?;
+    Ok(vec![Piece::Bytes(text.into())])
+}
+
+/// An earlier call that a prompt continues.
+struct Conversation {
+    call: String,
+    session: String,
+}
+
+fn conversation(store: &Store, cli: &str, call: &Path) -> Result<Conversation> {
+    let GatewayResult { id, element, session_id, .. } = store.open(call)?.brief()?;
+    match session_id {
+        _ if element != cli => Err(Error::usage(format!("{id} is a call of `{element}`, so `{cli}` cannot resume it"))),
+        Some(session) => Ok(Conversation { call: id, session }),
+        None => Err(Error::usage(format!(
+            "{id} names no session to resume; only an observed call of a CLI that reports one does"
+        ))),
+    }
+}
+
+impl PreparedCall<'_> {
+    /// The kind of CLI that will run.
+    pub fn element(&self) -> &str {
+        &self.plan.element
+    }
+
+    /// Whether the CLI is made to print a stream that the caller did not ask for. Its answer is then what the caller
+    /// wants to see, and stdout is not passed on.
+    pub fn gives_answer(&self) -> bool {
+        self.plan.answers
+    }
+
+    /// Whether stdin was to follow the prompt, and was left out because it stayed silent.
+    pub fn dropped_stdin(&self) -> bool {
+        self.dropped_stdin
+    }
+
+    /// Says that this process makes no other call, so that every orphan that comes to it can be ended with the call.
+    /// It holds for the whole process.
+    #[cfg(feature = "cli")]
+    pub(crate) fn owning_the_process(self) -> Self {
+        sys::adopt_orphans();
+        Self { sole_call: true, ..self }
+    }
+
+    /// Runs the call, and waits until its log is sealed and the watcher has taken its output.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if the log cannot be written.
+    pub fn run(self, watcher: &mut dyn CallWatcher) -> Result<FinishedCall> {
+        let engine =
+            Engine { store: &self.store, caller: &self.caller, cancel: &self.cancel, sole_call: self.sole_call };
+        let Finished { recording, delivery } = engine.call(&self.plan, watcher)?;
+        let delivered = delivery.map_or(Ok(()), |delivery| delivery.wait());
+        Ok(FinishedCall { recording, output_error: delivered.doing(|| "pass the output on".into()).err() })
+    }
+
+    /// Starts the call in a process that outlives this one, and gives its result so far as soon as it has a log.
+    /// [`Gateway::wait`] and [`Gateway::cancel`] take it from there.
+    ///
+    /// # Errors
+    /// If the gateway has no [`recorder`](Gateway::recorder), or that cannot start or write the log.
+    pub fn detach(mut self) -> Result<GatewayResult> {
+        let recorder = self.gateway.recorder.as_ref().ok_or_else(|| {
+            Error::usage("a detached call needs a cli-gateway binary to record it; name one with `Gateway::recorder`")
+        })?;
+        // As with `nohup`: the terminal goes back to the shell.
+        if matches!(self.plan.stdin, Stdin::Inherit) && self.caller.stdin_is_terminal {
+            self.plan.stdin = Stdin::Null;
+        }
+        let id = live::detach(&self.store, recorder, &self.plan)?;
+        self.store.recipes.open(&self.store.path_of(&id))?.result()
+    }
+}

@@ -1,0 +1,69 @@
+//! `prune`: removing old logs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Gateway;
+use crate::model::{Error, Result, Setting};
+
+/// What [`Gateway::prune`] may remove. It needs an age, a size or both.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PruneRequest {
+    older_than: Option<Duration>,
+    max_size: Option<u64>,
+    dry_run: bool,
+}
+
+impl PruneRequest {
+    /// A request that allows nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Removes the calls that started longer ago than this.
+    pub fn older_than(self, age: Duration) -> Self {
+        Self { older_than: Some(age), ..self }
+    }
+
+    /// Removes the oldest calls until the rest take at most this many bytes.
+    pub fn max_size(self, bytes: u64) -> Self {
+        Self { max_size: Some(bytes), ..self }
+    }
+
+    /// With `true`, only says what would be removed.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+}
+
+/// What [`Gateway::prune`] removed, or would remove.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The logs, oldest first. Their events and spools go with them.
+    pub logs: Vec<PathBuf>,
+    /// The size of all those files.
+    pub bytes: u64,
+}
+
+impl Gateway {
+    /// Removes old logs, and tells the ledger. It spares running calls, and every file that is not the gateway's.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] if the request has no limit, and [`Error::Io`] if the folder cannot be changed.
+    pub fn prune(&self, request: &PruneRequest) -> Result<Pruned> {
+        if request.older_than.is_none() && request.max_size.is_none() {
+            return Err(Error::usage("nothing was removed; say what may go").with_setting(Setting::PruneLimit));
+        }
+        let store = self.store()?;
+        let removals = store.removals(request.older_than, request.max_size)?;
+        if !request.dry_run {
+            store.remove(&removals)?;
+        }
+        Ok(Pruned {
+            logs: removals.iter().filter_map(|removal| removal.files.last().cloned()).collect(),
+            bytes: removals.iter().map(|removal| removal.bytes).sum(),
+        })
+    }
+}

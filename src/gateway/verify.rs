@@ -1,0 +1,49 @@
+//! `verify`: calls, a report or the whole folder, against the record.
+
+use std::path::Path;
+
+use super::Gateway;
+use crate::audit::{Claims, Evidence, FolderVerification, ReportVerification, Verification, folder, report, verify};
+use crate::base::units::show_size;
+use crate::model::{Error, Result};
+
+impl Gateway {
+    /// Checks that each call's log is intact and bears out the claims.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchCall`], or [`Error::Io`] if a log cannot be read. A false claim is no error.
+    pub fn verify(&self, calls: &[impl AsRef<Path>], claims: &Claims) -> Result<Vec<Verification>> {
+        let store = self.store()?;
+        let mut evidence = Evidence::new(&store, calls.iter());
+        let check = |call| match store.open(call) {
+            // A file that no longer reads as a log is a finding, and must not hide the others.
+            Err(Error::NotALog { path, reason }) => Ok(verify::unreadable(&path, &reason)),
+            opened => verify::verify(&mut evidence, &opened?, claims),
+        };
+        calls.iter().map(check).collect()
+    }
+
+    /// Checks each receipt and quotation in a Markdown report. Every call that it cites must also have the task and
+    /// the CLI that `claims` names.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] if the report is larger than 4 MiB, and [`Error::Io`] if a log cannot be read.
+    pub fn verify_report(&self, report: &str, claims: &Claims) -> Result<ReportVerification> {
+        if report.len() as u64 > report::MAX_REPORT {
+            return Err(Error::usage(format!(
+                "the report is larger than the limit of {}",
+                show_size(report::MAX_REPORT)
+            )));
+        }
+        report::check(&self.store()?, report, claims)
+    }
+
+    /// Checks every log in the folder against the ledger. `head` is a hash of the ledger, or the start of one, that
+    /// was kept elsewhere and must still be in it.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if the ledger cannot be read.
+    pub fn verify_folder(&self, head: Option<&str>) -> Result<FolderVerification> {
+        folder::audit(&self.store()?, head)
+    }
+}
