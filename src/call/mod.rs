@@ -2,6 +2,7 @@
 
 mod answer;
 mod events;
+mod receipt;
 mod result;
 pub(crate) mod samples;
 mod transcript;

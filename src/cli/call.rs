@@ -46,7 +46,7 @@ fn show_ending(FinishedCall { recording, output_error }: FinishedCall, form: For
     let printed = output_error.map_or(Ok(()), Err).and_then(|()| match form {
         Form::Live if answers => print(|out| recording.print_answer(out)),
         Form::Json => print_json(&result),
-        Form::Summary => print(|out| write!(out, "{}\n{}", receipt::ending(&result), result.stdout_tail)),
+        Form::Summary => print(|out| write!(out, "{}\n{}", result.summary_line(), result.stdout_tail)),
         Form::Live | Form::Quiet => Ok(()),
     });
     let mut closing = match form {

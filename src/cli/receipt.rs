@@ -1,25 +1,13 @@
 //! What is said about a call once it has ended.
 
 use super::output::notice_text;
-use crate::base::text::{excerpt, printable};
+use crate::base::text::excerpt;
 use crate::call::{GatewayResult, Recording};
 use crate::model::Verdict;
 
-/// `exit=0 duration=12ms log=PATH`, which is also the Python tool's summary line.
-pub(super) fn ending(result: &GatewayResult) -> String {
-    let (exit, duration) = (result.exit_code.unwrap_or_default(), result.duration_ms.unwrap_or_default());
-    format!("exit={exit} duration={duration}ms log={}", printable(&result.log_path.to_string_lossy()))
-}
-
-/// Empty for a call that has not been finished.
+/// On a line. Empty for a call that has not been finished.
 pub(super) fn receipt(result: &GatewayResult) -> String {
-    if result.exit_code.is_none() {
-        return String::new();
-    }
-    let misleading = result.exit_code == Some(0) && result.verdict != Verdict::Ok;
-    let verdict = if misleading { format!("verdict={} ", result.verdict) } else { String::new() };
-    let seal = result.seal.as_ref().map(|seal| format!("seal={} ", printable(&seal[..seal.floor_char_boundary(16)])));
-    format!("cli-gateway: {verdict}{}{}\n", seal.unwrap_or_default(), ending(result))
+    result.receipt().map(|line| line + "\n").unwrap_or_default()
 }
 
 /// What went wrong, where the command's own output and exit code do not show it.
