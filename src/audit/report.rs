@@ -118,7 +118,7 @@ fn open(store: &Store, paths: &[String]) -> Result<Recording, String> {
     let spellings = paths.iter().flat_map(|path| [path.clone(), path.replace("\\_", "_").replace("\\\\", "\\")]);
     let mut places = spellings.flat_map(|path| [expand_home(path.as_ref()), store.dir.join(path)]);
     if let Some(path) = places.find(|path| path.exists()) {
-        return store.recipes.open(&std::path::absolute(&path).unwrap_or(path)).map_err(|error| error.to_string());
+        return store.open_call(std::path::absolute(&path).unwrap_or(path)).map_err(|error| error.to_string());
     }
     let name = paths[0].rsplit(['/', '\\']).next().filter(|name| Path::is_file(&store.dir.join(name)));
     Err(format!(

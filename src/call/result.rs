@@ -104,6 +104,7 @@ impl GatewayResult {
     pub(crate) fn exit_status(&self) -> i32 {
         match (self.state, self.exit_code) {
             (State::Killed | State::Cancelled, Some(code @ -127..0)) => 128 - code,
+            (State::Unknown, _) => 125,
             (_, code) => code.unwrap_or(125),
         }
     }

@@ -27,7 +27,7 @@ impl Args {
         let pruned = gateway.prune(&self.max_size.into_iter().fold(request, PruneRequest::max_size))?;
         let verb = if self.dry_run { "would remove" } else { "removed" };
         print(|out| {
-            for path in &pruned.logs {
+            for path in pruned.logs.iter().chain(&pruned.records) {
                 writeln!(out, "{verb} {}", printable(&path.to_string_lossy()))?;
             }
             writeln!(out, "{verb} {}, {}", count(pruned.logs.len(), "call"), show_size(pruned.bytes)).map(|()| 0)

@@ -86,7 +86,7 @@ impl Gateway {
                 plan
             }
         }?;
-        let named = options.bonds.iter().map(|call| Ok(store.open(call)?.log.id()));
+        let named = options.bonds.iter().map(|call| Ok(store.open_call(call)?.log.id()));
         for id in named.collect::<Result<Vec<_>>>()?.into_iter().chain(resumed_call) {
             if !plan.bonds.contains(&id) {
                 plan.bonds.push(id);
@@ -104,7 +104,6 @@ impl Gateway {
     }
 
     /// Takes up a call that another gateway planned and handed over in a file.
-    #[cfg(feature = "cli")]
     pub(crate) fn take_over(&self, file: &Path, cancel: &Cancel) -> Result<PreparedCall<'_>> {
         let (plan, store) = (live::take_over(file)?, Store::new(file.parent(), &self.registry)?);
         if let Some((_, recipe)) = &plan.observe {
@@ -138,7 +137,7 @@ struct Conversation {
 }
 
 fn conversation(store: &Store, cli: &str, call: &Path) -> Result<Conversation> {
-    let GatewayResult { id, element, session_id, .. } = store.open(call)?.brief()?;
+    let GatewayResult { id, element, session_id, .. } = store.open_call(call)?.brief()?;
     match session_id {
         _ if element != cli => Err(Error::usage(format!("{id} is a call of `{element}`, so `{cli}` cannot resume it"))),
         Some(session) => Ok(Conversation { call: id, session }),
@@ -167,7 +166,6 @@ impl PreparedCall<'_> {
 
     /// Says that this process makes no other call, so that every orphan that comes to it can be ended with the call.
     /// It holds for the whole process.
-    #[cfg(feature = "cli")]
     pub(crate) fn owning_the_process(self) -> Self {
         sys::adopt_orphans();
         Self { sole_call: true, ..self }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Gateway;
+use crate::log::is_record_name;
 use crate::model::{Error, Result, Setting};
 
 /// What [`Gateway::prune`] may remove. It needs an age, a size or both.
@@ -43,6 +44,8 @@ impl PruneRequest {
 pub struct Pruned {
     /// The logs, oldest first. Their events and spools go with them.
     pub logs: Vec<PathBuf>,
+    /// The records that went with their tasks.
+    pub records: Vec<PathBuf>,
     /// The size of all those files.
     pub bytes: u64,
 }
@@ -61,8 +64,13 @@ impl Gateway {
         if !request.dry_run {
             store.remove(&removals)?;
         }
+        let files = |records: bool| {
+            let chosen = removals.iter().filter(|removal| is_record_name(&removal.id) == records);
+            chosen.filter_map(|removal| removal.files.last().cloned()).collect()
+        };
         Ok(Pruned {
-            logs: removals.iter().filter_map(|removal| removal.files.last().cloned()).collect(),
+            logs: files(false),
+            records: files(true),
             bytes: removals.iter().map(|removal| removal.bytes).sum(),
         })
     }

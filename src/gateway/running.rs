@@ -32,7 +32,7 @@ impl Gateway {
     /// [`Error::NoSuchCall`](crate::Error::NoSuchCall), or [`Error::NotALog`](crate::Error::NotALog).
     pub fn wait(&self, call: impl AsRef<Path>, timeout: Option<Duration>) -> Result<Recording> {
         let store = self.store()?;
-        let path = store.open(call)?.log.path;
+        let path = store.open_call(call)?.log.path;
         live::wait(&path, timeout);
         store.recipes.open(&path)
     }
@@ -43,7 +43,7 @@ impl Gateway {
     /// As [`Self::wait`], or if the request cannot be left in the log folder.
     pub fn cancel(&self, call: impl AsRef<Path>) -> Result<Cancellation> {
         let store = self.store()?;
-        let log = store.open(call)?.log;
+        let log = store.open_call(call)?.log;
         let was_running = log.state == State::Running;
         if was_running {
             let request = live::request_cancel(&log.path, signal::TERM).at("ask to cancel", &log.path)?;

@@ -17,7 +17,7 @@ use crate::base::files;
 use crate::base::text::printable;
 use crate::call::{Recipes, Recording};
 use crate::log::file_name_of;
-use crate::model::{Context, Error, Result};
+use crate::model::{Context, Error, Result, Setting};
 use crate::registry::Registry;
 
 #[derive(Clone, Debug)]
@@ -31,9 +31,8 @@ impl Store {
     pub(crate) fn new(dir: Option<&Path>, registry: &Registry) -> Result<Self> {
         let default = || Some(files::home()?.join(".cli-gateway").join("logs"));
         let dir = dir.map(Path::to_owned).or_else(|| files::env_path("CLI_GATEWAY_LOG_DIR")).or_else(default);
-        let dir = dir.ok_or_else(|| {
-            Error::usage("there is no home folder for the logs; set CLI_GATEWAY_LOG_DIR, or pass --dir")
-        })?;
+        let dir =
+            dir.ok_or_else(|| Error::usage("there is no home folder for the logs").with_setting(Setting::LogDir))?;
         // cmd.exe, PowerShell and `--dir=~/x` leave the tilde alone.
         let dir = std::path::absolute(files::expand_home(&dir)).at("find the log folder", &dir)?;
         Ok(Self { dir, recipes: Recipes::new(registry) })
@@ -76,13 +75,24 @@ impl Store {
                 let ids: Vec<&str> = several.iter().take(3).map(|row| row.id.as_str()).collect();
                 let message =
                     format!("`{text}` matches several calls, among them {}; give more of the id", ids.join(", "));
-                Err(Error::usage(printable(&message)))
+                Err(Error::usage(printable(&message)).with_candidates(ids))
             }
         }
     }
 
     pub(crate) fn open(&self, call: impl AsRef<Path>) -> Result<Recording> {
         self.recipes.open(&self.find(call.as_ref())?)
+    }
+
+    /// Like [`Self::open`], where a record will not do.
+    pub(crate) fn open_call(&self, call: impl AsRef<Path>) -> Result<Recording> {
+        let opened = self.open(call)?;
+        match &opened.log.header.record {
+            Some(kind) => {
+                Err(Error::usage(printable(&format!("{} is a record ({kind}), not a call", opened.log.id()))))
+            }
+            None => Ok(opened),
+        }
     }
 
     /// `None` if the log has gone, or stopped being one, since it was listed.
