@@ -86,7 +86,7 @@ pub fn ask(
 /// # Errors
 /// [`Error::NoSuchCall`](crate::Error::NoSuchCall), or [`Error::NotALog`](crate::Error::NotALog).
 pub fn replay(gateway: &Gateway, call: impl AsRef<Path>) -> Result<Recording> {
-    gateway.store()?.open(call)
+    gateway.replay(call)
 }
 
 /// A call's events, derived from its log with the recipe as it is today.
@@ -110,7 +110,7 @@ pub fn list_logs(gateway: &Gateway, filter: &Filter) -> Result<Vec<PathBuf>> {
 /// # Errors
 /// If the folder or one of the logs cannot be read.
 pub fn task_atoms(gateway: &Gateway, task: &str) -> Result<Vec<GatewayResult>> {
-    Ok(gateway.store()?.task(task, Recording::result)?.atoms.into_iter().map(|atom| atom.result).collect())
+    Ok(gateway.task(task)?.atoms.into_iter().map(|atom| atom.result).collect())
 }
 
 /// A task's calls counted by element, such as `mytool×2 + git×1`. Empty if it has none.

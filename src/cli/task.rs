@@ -46,7 +46,7 @@ impl Args {
             Some(longer) => format!("the newest that starts so is `{}`", longer.id),
             None => "`cli-gateway task` lists the tasks".into(),
         };
-        notice(printable(&format!("no call in {} has the task `{id}`; {advice}", gateway.store()?.dir.display())));
+        notice(printable(&format!("no call in {} has the task `{id}`; {advice}", gateway.log_folder()?.display())));
         Ok(1)
     }
 

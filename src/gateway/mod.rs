@@ -76,6 +76,14 @@ impl Gateway {
         Self { keeps_streams: !share, ..self }
     }
 
+    /// The log folder in use, as an absolute path. It need not exist yet.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if none is set and there is no home folder.
+    pub fn log_folder(&self) -> Result<PathBuf> {
+        Ok(self.store()?.dir)
+    }
+
     pub(crate) fn store(&self) -> Result<Store> {
         Store::new(self.log_dir.as_deref(), &self.registry)
     }

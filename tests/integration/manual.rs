@@ -113,5 +113,5 @@ fn the_library_example_runs() {
         .prepare(example_program("library"))
         .ran()
         .exits(0)
-        .prints("ok: \"HELLO\"\nok: \"GOODBYE\"\nshouter×2\n");
+        .prints("ok: \"HELLO\"\nok: \"GOODBYE\"\nshouter×2\nthe honest report passes: true; the altered one: false\n");
 }
