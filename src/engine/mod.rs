@@ -4,6 +4,7 @@ mod child;
 mod ending;
 mod feed;
 mod header;
+mod judge;
 pub(crate) mod live;
 mod live_events;
 mod open_call;

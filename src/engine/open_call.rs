@@ -7,27 +7,26 @@ use std::time::Duration;
 
 use super::live_events::LiveEvents;
 use super::{CallWatcher, Progress};
-use crate::base::digest::Digest;
 use crate::base::files;
-use crate::call::{CallEvents, Conclusion, Recording};
+use crate::call::{CallEvents, Recording};
 use crate::exec::{ChildListener, signal};
 use crate::log::{Header, Sibling, Trailer, Writer};
-use crate::model::{Context, Error, Result, Setting, Stream, Usage};
-use crate::observe::{Answer, Emit, Findings, NoEvents, Observer};
+use crate::model::{Context, Error, Result, Setting, Stream};
+use crate::observe::{Emit, Observer};
 use crate::plan::Plan;
+use crate::store::Store;
 use crate::store::ledger::{self, LedgerKind, LedgerLine};
-use crate::store::{Query, Store};
 
 pub(super) struct OpenCall<'a> {
     pub(super) watcher: &'a mut dyn CallWatcher,
     pub(super) path: PathBuf,
-    store: &'a Store,
-    writer: Writer,
-    header: &'a Header,
-    plan: &'a Plan,
+    pub(super) store: &'a Store,
+    pub(super) writer: Writer,
+    pub(super) header: &'a Header,
+    pub(super) plan: &'a Plan,
     observer: Option<Observer<'a>>,
     /// Only an observed call that has started has events.
-    events: Option<CallEvents<LiveEvents>>,
+    pub(super) events: Option<CallEvents<LiveEvents>>,
 }
 
 impl<'a> OpenCall<'a> {
@@ -73,53 +72,12 @@ impl<'a> OpenCall<'a> {
         Ok(recording)
     }
 
-    /// Puts what the stream showed into the trailer, and ends the events.
-    fn judge(&mut self, observer: Observer<'_>, trailer: &mut Trailer) -> Findings {
-        let (stderr, prompted) = (observer.stderr_tail(), self.plan.prompt.is_some());
-        let found = match &mut self.events {
-            Some(framed) => observer.finish(prompted, &mut framed.events),
-            None => observer.finish(prompted, &mut NoEvents),
-        };
-        trailer.session_id = found.session_id.clone();
-        trailer.session_totals = found.session_totals.filter(|totals| *totals != Usage::default());
-        if self.plan.resumes && trailer.session_totals.is_some() {
-            trailer.totals_before = self.totals_before(&found);
-            if trailer.totals_before.is_none() {
-                let warning = "the usage may cover the whole session, whose earlier calls are not in this log folder";
-                trailer.warnings.push(warning.into());
-            }
-        }
-        if let Answer::Said { text: Some(text), .. } = &found.answer {
-            trailer.answer = Some(Digest::of(text.as_bytes()));
-        }
-        let conclusion = Conclusion::new(trailer.state, Some(trailer), Some(&found), &stderr);
-        if let Some(framed) = &mut self.events {
-            framed.close(&found, &conclusion);
-        }
-        self.send_events();
-        let finished = self.events.take().and_then(|framed| framed.events.finish().ok());
-        trailer.warnings.extend(finished.and_then(LiveEvents::finish));
-        (trailer.verdict, trailer.reasons) = (Some(conclusion.verdict), conclusion.reasons);
-        found
-    }
-
-    fn send_events(&mut self) {
+    pub(super) fn send_events(&mut self) {
         if let Some(framed) = &mut self.events {
             // `LiveEvents` keeps its errors for the end.
             let _ = framed.events.flush();
             framed.events.destination().show(self.watcher);
         }
-    }
-
-    /// What the CLI last reported for this session, which it has now reported again.
-    fn totals_before(&self, found: &Findings) -> Option<Usage> {
-        let store = self.store;
-        let query = Query {
-            session: Some(found.session_id.as_deref()?),
-            element: Some(&self.header.element),
-            ..Query::default()
-        };
-        store.select(&query).ok()?.iter().find_map(|row| store.open_listed(&row.id)?.log.trailer?.session_totals)
     }
 }
 
