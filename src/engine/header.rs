@@ -30,6 +30,7 @@ pub(super) fn header(plan: &Plan, caller: &Environment, id: Option<String>, prog
         argv: argv(&plan.args),
         asked: plan.asked.as_ref().map(argv),
         prompt: plan.prompt.clone(),
+        resumed_session: plan.session.clone(),
         capture: plan.capture.is_some(),
         capture_via: plan.capture.map(|via| via.to_string()),
         stdin: Some(stdin.into()),

@@ -24,6 +24,8 @@ pub(crate) struct Header {
     /// The argv before format flags were added, if any were.
     pub(crate) asked: Option<Vec<Vec<u8>>>,
     pub(crate) prompt: Option<String>,
+    /// The session that the call was asked to continue.
+    pub(crate) resumed_session: Option<String>,
     pub(crate) capture: bool,
     pub(crate) capture_via: Option<String>,
     /// `recorded`, `null` or `inherited, not recorded`.
@@ -139,6 +141,7 @@ impl Header {
         after.json("argv", [encode(&self.argv)]);
         after.json("asked", self.asked.as_ref().map(encode));
         after.json("prompt", &self.prompt);
+        after.each("resumed_session", &self.resumed_session);
         after.each("program", &self.program);
         after.each("program_target", &self.program_target);
         after.each("git_head", &self.git_head);
@@ -163,6 +166,7 @@ impl Header {
             argv: argv("argv").unwrap_or_default(),
             asked: argv("asked"),
             prompt: fields.json("prompt").next(),
+            resumed_session: fields.text("resumed_session"),
             capture: fields.text("capture").is_none_or(|capture| capture != "False"),
             capture_via: fields.text("capture_via"),
             stdin: fields.text("stdin"),

@@ -77,6 +77,7 @@ impl<'a> Planner<'a> {
             asked: (!flags.is_empty()).then(|| line.joined(&[])),
             args,
             prompt: self.prompt.map(prompt::for_header),
+            session: self.session.map(Into::into),
             cwd,
             env,
             env_remove: spec.env_remove.clone(),

@@ -46,6 +46,8 @@ pub(crate) struct Plan {
     /// The arguments before format flags were added, if any were.
     pub(crate) asked: Option<Vec<OsString>>,
     pub(crate) prompt: Option<String>,
+    /// The session that the prompt is to continue.
+    pub(crate) session: Option<String>,
     pub(crate) cwd: Option<OsString>,
     pub(crate) env: Vec<(String, OsString)>,
     pub(crate) env_remove: Vec<String>,

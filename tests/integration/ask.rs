@@ -149,6 +149,15 @@ fn a_resumed_call_is_bonded_and_counts_nothing_twice() {
 }
 
 #[test]
+fn the_log_names_the_session_that_was_asked_for() {
+    let world = World::new();
+    world.agent_says("codex", "one");
+    let log_of = |line: &str| std::fs::read_to_string(world.run(line).exits(0).log()).unwrap();
+    assert!(!log_of("ask codex hi").contains("resumed_session"));
+    assert!(log_of("ask --resume last codex again").contains("\n# resumed_session: s1\n"));
+}
+
+#[test]
 fn the_session_of_another_cli_cannot_be_resumed() {
     let world = World::new();
     world.agent_says("codex", "one");
