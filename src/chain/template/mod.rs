@@ -1,14 +1,21 @@
 //! Templates: which steps and variables one names, and rendering it.
 
+mod bounds;
+mod names;
+mod tags;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
+use std::thread;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
-use regex::{Captures, Regex};
+pub(super) use names::unknown_step;
+use names::{Names, unknown_field};
+use regex::Regex;
 
 use crate::base::text::suggestion;
-use crate::model::{Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::spec::values::Scalar;
 
 /// What `steps.ID.` may be followed by.
@@ -23,16 +30,12 @@ const FUEL: u64 = 50_000_000;
 
 /// minijinja compiles `1 + 1 + ...` by recursion, so a far longer tag would overflow the stack.
 const MAX_TAG: usize = 1000;
+const KEEP_AS_TEXT: &str = "to keep `{{` or `{%` as text, put it between {% raw %} and {% endraw %}";
 
-static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)(?<raw>\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\})|\{\{.*?\}\}|\{%.*?%\}")
-        .expect("a valid pattern")
-});
-/// A step or variable by name, or else a string, which is passed over.
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r#"(?-u:\b)(?<root>steps|vars)(?:\.(?<bare>[^\x00-\x2c./:-@\[-^`{-\x7f]+)|\[\s*["'](?<quoted>[^"']*)["']\s*\])"#;
-    Regex::new(&format!(r#"{name}|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#)).expect("a valid pattern")
-});
+/// Far more than the deepest value that tags within the limit can build.
+const STACK: usize = 64 << 20;
+
+static SLICE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[[^\[\]{}]*:[^\[\]{}]*\]").expect("a valid pattern"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Field {
@@ -49,7 +52,7 @@ pub(super) type Use = (usize, Field);
 pub(super) struct Template {
     /// The result, if the template names no step; else the template as it was written.
     pub(super) text: String,
-    /// With each step named by its place, since minijinja reads `steps.fix-it` as a subtraction.
+    /// The template as minijinja gets it, while it awaits a step.
     pending: Option<String>,
     pub(super) uses: BTreeSet<Use>,
 }
@@ -72,6 +75,7 @@ impl Templates {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_fuel(Some(FUEL));
+        bounds::install(&mut environment);
         // No comments: `${#x}` in a prompt would start one.
         let syntax = SyntaxConfig::builder().keep_trailing_newline(true).comment_delimiters("{\0#", "#\0}").build();
         environment.set_syntax(syntax.expect("the delimiters differ"));
@@ -119,41 +123,25 @@ impl Templates {
         if !text.contains("{{") && !text.contains("{%") {
             return Ok(template);
         }
-        if TAG.captures_iter(text).any(|tag| tag.name("raw").is_none() && tag[0].len() > MAX_TAG) {
-            return Err(Error::invalid(format!(
-                "a template's tag may have {MAX_TAG} bytes; put long text outside it, or in [vars]"
-            )));
-        }
-        let source = self.rewrite(text, steps)?;
-        let compiled = self.environment.template_from_str(&source).map_err(|error| {
-            Error::invalid(format!(
-                "{}; to keep `{{{{` or `{{%` as text, put it between {{% raw %}} and {{% endraw %}}",
-                explain(&error)
-            ))
-        })?;
-        for name in compiled.undeclared_variables(true).into_iter().collect::<BTreeSet<_>>() {
-            let mut parts = name.split('.');
-            match (parts.next().unwrap_or_default(), parts.next(), parts.next()) {
-                ("steps", step, field) => {
-                    let step = step.and_then(|step| step.strip_prefix('s')?.parse().ok());
-                    let known = FIELDS.iter().find(|(name, _)| Some(*name) == field);
-                    let Some((step, (_, field))) = step.zip(known) else {
-                        let near = suggestion(field.unwrap_or_default(), FIELDS.map(|(name, _)| name));
-                        let message =
-                            format!("a step is used as steps.ID.output, .stderr, .exit_code or .log_path{near}");
-                        return Err(Error::invalid(message).with_candidates(FIELDS.map(|(name, _)| name)));
-                    };
-                    template.uses.insert((step, *field));
-                }
-                ("vars", ..) => {}
-                (name, ..) if self.environment.globals().any(|(global, _)| global == name) => {}
-                (name, ..) => {
-                    return Err(Error::invalid(format!(
-                        "unknown variable `{name}`; a template can use vars.NAME and steps.ID.output"
-                    )));
-                }
+        let mut names =
+            Names { environment: &self.environment, steps, variables: &mut self.known, uses: BTreeSet::new() };
+        let (mut source, mut done) = (String::new(), 0);
+        for tag in tags::find(text).into_iter().filter(|tag| text[tag.clone()].ends_with('}')) {
+            if tag.len() > MAX_TAG {
+                let message =
+                    format!("a template's tag may have {MAX_TAG} bytes; put long text outside it, or in [vars]");
+                return Err(Error::invalid(format!("{message}, and {KEEP_AS_TEXT}")));
             }
+            source += &text[done..tag.start];
+            source += &bounds::guard(&names.resolve(&text[tag.clone()])?);
+            done = tag.end;
         }
+        source += &text[done..];
+        if text.len() - done > MAX_TAG && !tags::find(&text[done..]).is_empty() {
+            return Err(Error::invalid(format!("a template's tag is never closed; {KEEP_AS_TEXT}")));
+        }
+        template.uses = names.uses;
+        self.check_globals(&source)?;
         template.pending = Some(source);
         if template.uses.is_empty() {
             (template.text, template.pending) = (self.render(&template, &BTreeMap::new())?, None);
@@ -161,35 +149,26 @@ impl Templates {
         Ok(template)
     }
 
-    fn rewrite(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<String> {
-        let mut fault = None;
-        let mut rename = |found: &Captures<'_>| {
-            let Some(name) = found.name("bare").or(found.name("quoted")).map(|name| name.as_str()) else {
-                return found[0].to_owned();
-            };
-            // A dash at the end belongs to `-}}`.
-            let (name, rest) = name.split_at(name.trim_end_matches('-').len());
-            let renamed = match (&found["root"], self.known.get_mut(name)) {
-                ("steps", _) => {
-                    steps.get(name).map(|place| format!("steps.s{place}")).ok_or_else(|| unknown_step(name, steps))
+    /// Checks the syntax, and that the template uses nothing but steps, variables and minijinja's own functions.
+    fn check_globals(&self, source: &str) -> Result<()> {
+        let undeclared = |source: &str| Ok(self.environment.template_from_str(source)?.undeclared_variables(true));
+        let named =
+            undeclared(source).map_err(|error| Error::invalid(format!("{}; {KEEP_AS_TEXT}", explain(&error))))?;
+        // minijinja does not look at what is sliced, so ask again with each slice as an index.
+        let sliced = undeclared(&SLICE.replace_all(source, "[0]")).unwrap_or_default();
+        for name in named.union(&sliced).collect::<BTreeSet<_>>() {
+            match name.split('.').next().unwrap_or_default() {
+                "steps" if name == "steps" => return Err(unknown_field("")),
+                "steps" | "vars" => {}
+                root if self.environment.globals().any(|(global, _)| global == root) => {}
+                root => {
+                    let message =
+                        format!("unknown variable `{root}`; a template can use vars.NAME and steps.ID.output");
+                    return Err(Error::invalid(message));
                 }
-                (_, Some(wanted)) => {
-                    *wanted = true;
-                    Ok(format!("vars[{}]", serde_json::Value::from(name)))
-                }
-                (_, None) => Err(unknown_variable(name, &self.known)),
-            };
-            let renamed = renamed.unwrap_or_else(|error| {
-                fault.get_or_insert(error);
-                String::new()
-            });
-            renamed + rest
-        };
-        let rewritten = TAG.replace_all(text, |tag: &Captures<'_>| match tag.name("raw") {
-            Some(raw) => raw.as_str().to_owned(),
-            None => NAME.replace_all(&tag[0], &mut rename).into_owned(),
-        });
-        fault.map_or(Ok(rewritten.into_owned()), Err)
+            }
+        }
+        Ok(())
     }
 
     /// Values are only ever inserted, so an output that looks like a template stays text.
@@ -200,25 +179,19 @@ impl Templates {
         };
         let steps = template.uses.iter().map(|&(step, _)| (format!("s{step}"), Value::from_pairs(of_step(step))));
         let context = Value::from_pairs([("vars", self.vars.clone()), ("steps", Value::from_pairs(steps))]);
-        self.environment.render_str(source, context).map_err(|error| Error::invalid(explain(&error)))
-    }
-}
-
-fn unknown_variable(name: &str, known: &BTreeMap<String, bool>) -> Error {
-    let error = match suggestion(name, known.keys().map(String::as_str)) {
-        none if none.is_empty() => {
-            Error::invalid(format!("unknown variable `{name}`; add it to [vars], or give it a value"))
-                .with_rule(format!("vars.{name}"))
+        let render = || self.environment.render_str(source, context).map_err(|error| Error::invalid(explain(&error)));
+        if !source.contains("{%") {
+            return render();
         }
-        near => Error::invalid(format!("unknown variable `{name}`{near}")),
-    };
-    error.with_candidates(known.keys())
-}
-
-pub(super) fn unknown_step(name: &str, steps: &HashMap<String, usize>) -> Error {
-    let mut ids: Vec<&str> = steps.keys().map(String::as_str).collect();
-    ids.sort_unstable();
-    Error::invalid(format!("there is no step `{name}`{}", suggestion(name, ids.iter().copied()))).with_candidates(ids)
+        // Each block that is nested in another can deepen a value without a `set`.
+        thread::scope(|scope| {
+            let renderer = thread::Builder::new().stack_size(STACK).spawn_scoped(scope, render);
+            renderer
+                .doing(|| "render a template".into())?
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
 }
 
 fn explain(error: &minijinja::Error) -> String {
@@ -257,6 +230,57 @@ mod tests {
             ("${#x} {{ 'steps.none' }} {% raw %}{{ steps.none }}{% endraw %}", "${#x} steps.none {{ steps.none }}"),
         ] {
             assert_eq!(render(text, "out").as_deref(), Ok(rendered));
+        }
+    }
+
+    #[test]
+    fn a_step_is_found_wherever_it_is_named_and_nowhere_else() {
+        for (text, rendered) in [
+            ("{{ steps.fix-it.output[:2] }}", "ou"),
+            ("{{ steps['fix-it']['output'][1:]|upper }}", "UT"),
+            ("{{ '}}' ~ steps.fix-it.output }}", "}}out"),
+            ("{{ {'a': {'b': steps.fix-it.output}}.a.b ~ steps.fix-it.output }}", "outout"),
+            ("{% set p = {'steps': {'n': 2}, 'vars': {'m': 3}} %}{{ p.steps.n + p.vars.m }}", "5"),
+            ("{% for c in steps.fix-it.output %}{{ loop.cycle('a', 'b') }}{% endfor %}", "aba"),
+            ("{% set a, b = 1, [2] %}{% set n = namespace(v=[]) %}{% set n.v = n.v + b -%} {{ a }}{{ n.v }}", "1[2]"),
+            ("{{ steps.fix-it.output is not none }} {{ ['a']|map('upper')|select('string')|join }}", "true A"),
+        ] {
+            assert_eq!(render(text, "out").as_deref(), Ok(rendered), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_name_is_refused_before_the_step_that_it_awaits_has_run() {
+        for (tag, words) in [
+            ("{{ steps.a.output | trimm }}", "no filter `trimm`"),
+            ("{{ steps.a.output | lines | map('trimm') }}", "no filter `trimm`"),
+            ("{% filter loud %}{{ steps.a.output }}{% endfilter %}", "no filter `loud`"),
+            ("{{ steps.a.output is not blank }}", "no test `blank`"),
+            ("{{ steps.a.output.strip() }}", "`.strip()`"),
+            ("{{ steps.a.output }}{{ vars.v.strip() }}", "`.strip()`"),
+            ("{{ steps.a.output }}{{ typo[:3] }}", "unknown variable `typo`"),
+            ("{{ len(steps.a.output) }}", "unknown variable `len`"),
+            ("{{ steps.a.outptu[:3] }}", "did you mean `output`"),
+            ("{{ steps['a' ~ ''].output }}", "a step is used as"),
+        ] {
+            let mut templates = Templates::new(&[("v".to_owned(), Scalar::Integer(1))].into(), &BTreeMap::new());
+            let error = templates.compile(tag, &[("a".to_owned(), 0)].into()).unwrap_err().to_string();
+            assert!(error.contains(words), "{tag}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_grows_without_end_is_refused() {
+        let looped = |value| {
+            format!(
+                "{{% set n = namespace(v='x') %}}{{% for _ in range(100000) %}}{{% set n.v = {value} %}}{{% endfor %}}"
+            )
+        };
+        let unrolled = "{% set v = 0 %}".to_owned() + &"{% set v = [v] %}".repeat(100);
+        for text in
+            ["[n.v]", "{'k': n.v}", "n", "namespace(k=n.v)", "n.v ~ n.v"].map(looped).into_iter().chain([unrolled])
+        {
+            assert!(render(&text, "").unwrap_err().contains("a value that it sets"), "{text}");
         }
     }
 
