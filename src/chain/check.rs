@@ -122,6 +122,9 @@ impl Checked<'_> {
         {
             return Err(fault("prompt", "the prompt is empty"));
         }
+        if step.expect.exit.as_ref().is_some_and(|codes| codes.is_empty()) {
+            return Err(fault("expect/exit", "no exit code is listed, so the step could never pass"));
+        }
         if let Some(name) = step.expect.schema.as_ref().filter(|name| !self.schemas.contains_key(name.0.as_str())) {
             let schema = Schema::read(&chain.path.with_file_name("").join(&name.0));
             self.schemas.insert(&name.0, schema.map_err(|error| chain.blame(place, "expect/schema", error))?);

@@ -3,15 +3,17 @@
 use std::io;
 use std::path::Path;
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use regex::bytes::RegexBuilder;
 use serde_json::Value;
 
-use super::Checked;
+use super::{Checked, document};
 use crate::base::digest::Digest;
+use crate::base::files::FnWriter;
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
 use crate::call::{GatewayResult, Recording};
 use crate::exec::signal;
+use crate::log::Part;
 use crate::model::{Error, Result, State, Verdict};
 use crate::spec::chain::MAX_FILE;
 use crate::spec::source::read_file;
@@ -32,8 +34,9 @@ impl Schema {
     }
 
     fn fault(&self, output: &str) -> Option<String> {
-        let Some(value) = find_json(output) else {
-            return Some("the output is not JSON, and holds no fenced code block that is".into());
+        let value = match document::find(output) {
+            Ok(value) => value,
+            Err(why) => return Some(why),
         };
         let error = self.validator.validate(&value).err()?;
         let place =
@@ -44,23 +47,6 @@ impl Schema {
             excerpt(&error.to_string(), 300)
         ))
     }
-}
-
-/// The whole text, or else its last fenced code block that is JSON.
-fn find_json(text: &str) -> Option<Value> {
-    let (mut last, mut block) = (None, None::<String>);
-    for event in Parser::new(text) {
-        match (event, &mut block) {
-            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => block = Some(String::new()),
-            (Event::Text(piece), Some(inside)) => inside.push_str(&piece),
-            (Event::End(TagEnd::CodeBlock), Some(inside)) => {
-                last = serde_json::from_str(inside).ok().or(last);
-                block = None;
-            }
-            _ => {}
-        }
-    }
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().or(last)
 }
 
 impl Checked<'_> {
@@ -87,8 +73,8 @@ impl Checked<'_> {
             }
         }
         for pattern in expect.matches.iter() {
-            if !holds(Needle::Pattern(&pattern.0))? {
-                reasons.push(format!("the output does not match `{}`", pattern.0));
+            if !matches(call, node.output(), pattern)? {
+                reasons.push(format!("the output does not match `{pattern}`"));
             }
         }
         if let Some(name) = &expect.schema {
@@ -102,6 +88,27 @@ impl Checked<'_> {
         }
         Ok(reasons)
     }
+}
+
+/// As in Perl and Python, `$` also matches before the output's final line break.
+fn matches(call: &Recording, part: Part, pattern: &str) -> io::Result<bool> {
+    let regex = RegexBuilder::new(pattern).crlf(true).build().map_err(io::Error::other)?;
+    if Seeker::finds(Needle::Pattern(&regex), |out| call.write_part(part, out))? {
+        return Ok(true);
+    }
+    let without_final_break = |out: &mut dyn io::Write| {
+        let mut held = Vec::new();
+        call.write_part(
+            part,
+            &mut FnWriter(|bytes: &[u8]| {
+                held.extend_from_slice(bytes);
+                let sure = held.len().saturating_sub("\r\n".len());
+                out.write_all(held.drain(..sure).as_slice())
+            }),
+        )?;
+        out.write_all(held.strip_suffix(b"\r\n").or(held.strip_suffix(b"\n")).unwrap_or(&held))
+    };
+    Ok(pattern.contains('$') && Seeker::finds(Needle::Pattern(&regex), without_final_break)?)
 }
 
 /// Whether a stage ended only because the next one had read enough, as `yes` does before `head`.

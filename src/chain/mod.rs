@@ -1,6 +1,7 @@
 //! Chains: calls whose outputs feed one another, checked before any of them starts.
 
 mod check;
+mod document;
 mod gate;
 mod graph;
 mod outcome;

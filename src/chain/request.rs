@@ -1,6 +1,6 @@
 //! A chain's text, and the caller's choices for one run of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::base::files::real_path;
@@ -8,6 +8,7 @@ use crate::exec::Cancel;
 use crate::model::{Context, Result};
 use crate::spec::chain::{ChainFile, MAX_FILE};
 use crate::spec::source::{Source, read_text};
+use crate::spec::values::Pattern;
 
 /// A chain file, and how to run it.
 ///
@@ -57,8 +58,10 @@ impl Chain {
     }
 
     fn new(path: &Path, source: Source) -> Result<Self> {
+        let file: ChainFile = source.parse()?;
+        check_patterns(&file, &source)?;
         Ok(Self {
-            file: source.parse()?,
+            file,
             source,
             // A pipe, such as `<(...)`, has no real path.
             path: real_path(path).or_else(|_| std::path::absolute(path)).at("find", path)?,
@@ -101,4 +104,15 @@ impl Chain {
     pub fn cancel(self, handle: &Cancel) -> Self {
         Self { cancel: handle.clone(), ..self }
     }
+}
+
+fn check_patterns(file: &ChainFile, source: &Source) -> Result<()> {
+    let mut seen = HashSet::new();
+    for (place, step) in file.step.iter().enumerate() {
+        for (at, pattern) in step.expect.matches.iter().enumerate().filter(|(_, pattern)| seen.insert(*pattern)) {
+            let key = format!("/step/{place}/expect/matches/{at}");
+            Pattern::try_from(pattern.clone()).map_err(|why| source.error_at(&key, &why))?;
+        }
+    }
+    Ok(())
 }

@@ -77,8 +77,10 @@ pub(crate) struct Expect {
     #[serde(default)]
     pub(crate) contains: Many<String>,
     /// Regular expressions that must match somewhere in the output.
+    // Kept as text, because one that is compiled can take megabytes.
     #[serde(default)]
-    pub(crate) matches: Many<Pattern>,
+    #[schemars(with = "Many<Pattern>")]
+    pub(crate) matches: Many<String>,
     /// A JSON Schema file, from the chain file's folder, that the output must satisfy.
     pub(crate) schema: Option<PathText>,
 }
