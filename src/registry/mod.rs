@@ -6,13 +6,14 @@ mod merged;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use builder::CliSpec;
 pub(crate) use merged::{Layer, MergedSpec};
 
 use crate::base::text::{printable, suggestion};
-use crate::model::{Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::spec::config;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/specs.rs"));
@@ -30,8 +31,15 @@ const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/specs.rs")
 /// ```
 #[derive(Clone, Debug)]
 pub struct Registry {
-    dirs: Vec<PathBuf>,
+    dirs: Vec<Folder>,
     specs: Vec<CliSpec>,
+}
+
+#[derive(Clone, Debug)]
+struct Folder {
+    path: PathBuf,
+    /// True of the user's default folders, which nobody has to create.
+    may_be_absent: bool,
 }
 
 impl Default for Registry {
@@ -43,10 +51,8 @@ impl Default for Registry {
 impl Registry {
     /// The built-in specs, and the user's from `~/.config/cli-gateway` and its `registry.d`.
     pub fn new() -> Self {
-        match config::folder() {
-            Some(folder) => Self::built_in().dir(&folder).dir(folder.join("registry.d")),
-            None => Self::built_in(),
-        }
+        let paths = config::folder().into_iter().flat_map(|folder| [folder.clone(), folder.join("registry.d")]);
+        Self { dirs: paths.map(|path| Folder { path, may_be_absent: true }).collect(), specs: Vec::new() }
     }
 
     /// The built-in specs alone.
@@ -54,10 +60,11 @@ impl Registry {
         Self { dirs: Vec::new(), specs: Vec::new() }
     }
 
-    /// Adds a folder of `NAME.toml` files.
+    /// Adds a folder of `NAME.toml` files. While it cannot be read, every CLI is refused with the reason, since the
+    /// folder may hold a policy for any of them.
     #[must_use]
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.dirs.push(dir.into());
+        self.dirs.push(Folder { path: dir.into(), may_be_absent: false });
         self
     }
 
@@ -70,7 +77,7 @@ impl Registry {
 
     /// Every registered name, sorted, whether or not its spec is valid and enabled.
     pub fn names(&self) -> Vec<String> {
-        let files = self.dirs.iter().filter_map(|dir| fs::read_dir(dir).ok()).flatten().flatten();
+        let files = self.dirs.iter().filter_map(|dir| fs::read_dir(&dir.path).ok()).flatten().flatten();
         let in_files = files.map(|entry| entry.path()).filter_map(|path| {
             let stem = path.file_stem()?.to_str()?;
             (path.extension()? == "toml" && can_be_name(stem)).then(|| stem.to_owned())
@@ -125,12 +132,16 @@ impl Registry {
     }
 
     fn layers(&self, name: &str) -> Result<Vec<Layer>> {
+        for dir in self.dirs.iter().filter(|dir| !dir.may_be_absent) {
+            fs::read_dir(&dir.path).at("read the registry folder", &dir.path)?;
+        }
         let mut layers: Vec<Layer> = built_in(name).into_iter().collect();
         for dir in self.dirs.iter().filter(|_| can_be_name(name)) {
-            let path = dir.join(format!("{name}.toml"));
+            let path = dir.path.join(format!("{name}.toml"));
             // Only a file that is surely absent is skipped: an unreadable one may hold a policy.
-            let absent =
-                path.symlink_metadata().is_err_and(|error| error.kind() != std::io::ErrorKind::PermissionDenied);
+            let absent = path.symlink_metadata().is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename)
+            });
             if !absent {
                 // On a file system that ignores case, `GIT` would find the user's `git.toml`
                 // and miss the built-in policy.

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use cli_gateway::{CliSpec, Gateway, Options, Registry, State};
 use serde_json::{Value, json};
 
 use crate::world::{Launch, World, assert_fits, assert_has, source};
@@ -44,6 +45,20 @@ fn a_registry_folder_that_is_missing_is_named() {
     let world = World::new();
     world.play("mytool", &[]);
     world.run("run-cli --registry nowhere mytool").exits(125).stderr_has("nowhere");
+}
+
+#[test]
+fn a_librarys_registry_folder_that_is_missing_refuses_every_cli() {
+    let world = World::new();
+    for folder in [world.path("typo"), world.write("a-file", "")] {
+        let spec = CliSpec::new("tool").command(world.program("tool").to_str().unwrap());
+        let gateway = Gateway::new().log_dir(world.logs()).registry(Registry::built_in().dir(&folder).spec(spec));
+        let result = cli_gateway::run_cli(&gateway, "tool", ["args"], &Options::new()).unwrap();
+        assert_eq!(result.state, State::Denied);
+        let error = result.error.unwrap();
+        assert!(error.contains("registry folder") && error.contains(folder.to_str().unwrap()), "{error}");
+        assert!(gateway.spec("git").is_err());
+    }
 }
 
 #[test]
