@@ -1,16 +1,17 @@
 //! Making one call: `run`, `run-cli` and `ask`.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::request::Subject;
 use super::{Gateway, Request};
+use crate::base::text::printable;
 use crate::call::{GatewayResult, Recording};
 use crate::engine::{CallWatcher, Engine, Finished, live};
 use crate::exec::{Cancel, sys};
 use crate::model::{Context, Error, Result};
-use crate::plan::{Environment, Piece, Plan, Planner, Stdin, Target};
+use crate::plan::{Environment, Options, Piece, Plan, Planner, Stdin, Target};
 use crate::spec::cli::{MAX_PROMPT, Prompt, Via};
 use crate::spec::source::read_text;
 use crate::store::Store;
@@ -70,6 +71,8 @@ impl Gateway {
                 let spec = self.registry.get(cli);
                 let resumed =
                     options.resume.as_deref().map(|call| conversation(&store, cli, call.as_ref())).transpose()?;
+                let in_its_folder = resumed.as_ref().map(|earlier| earlier.options_in_folder(options)).transpose()?;
+                let options = in_its_folder.as_ref().unwrap_or(options);
                 let mut feed = None;
                 // A call that will be refused has no use for input.
                 if let Some(prompt) = spec.as_ref().ok().and_then(|merged| merged.spec.prompt.as_ref())
@@ -134,13 +137,31 @@ fn own_stdin_for(prompt: &Prompt) -> Result<Vec<Piece>> {
 struct Conversation {
     call: String,
     session: String,
+    folder: Option<PathBuf>,
+}
+
+impl Conversation {
+    /// The conversation is about the files where it began, and some CLIs find a session only from there.
+    fn options_in_folder(&self, options: &Options) -> Result<Options> {
+        match &self.folder {
+            Some(folder) if options.cwd.is_none() && folder.is_dir() => Ok(options.clone().cwd(folder)),
+            Some(folder) if options.cwd.is_none() => Err(Error::usage(printable(&format!(
+                "cannot resume {}: the folder that it ran in, {}, is gone; name another with --cwd",
+                self.call,
+                folder.display()
+            )))),
+            _ => Ok(options.clone()),
+        }
+    }
 }
 
 fn conversation(store: &Store, cli: &str, call: &Path) -> Result<Conversation> {
-    let GatewayResult { id, element, session_id, .. } = store.open_call(call)?.brief()?;
+    let recording = store.open_call(call)?;
+    let GatewayResult { id, element, session_id, .. } = recording.brief()?;
+    let folder = recording.log.header.cwd.as_ref().filter(|cwd| !cwd.is_empty()).map(PathBuf::from);
     match session_id {
         _ if element != cli => Err(Error::usage(format!("{id} is a call of `{element}`, so `{cli}` cannot resume it"))),
-        Some(session) => Ok(Conversation { call: id, session }),
+        Some(session) => Ok(Conversation { call: id, session, folder }),
         None => Err(Error::usage(format!(
             "{id} names no session to resume; only an observed call of a CLI that reports one does"
         ))),

@@ -47,7 +47,7 @@ impl<'a> Planner<'a> {
         let described = target.describing.as_ref().map_or(&no_spec, |merged| &merged.spec);
 
         let mut feed = self.feed.take().or_else(|| options.input.clone().map(|bytes| vec![Piece::Bytes(bytes)]));
-        let (line, mut refusal) = match self.command_line(&target.element, spec, &mut feed) {
+        let (mut line, mut refusal) = match self.command_line(&target.element, spec, &mut feed) {
             Ok(line) => {
                 let refusal = self.check_policy(&target, &line).err();
                 (line, refusal)
@@ -56,6 +56,7 @@ impl<'a> Planner<'a> {
         };
 
         let recipe = described.observe.clone().filter(|_| observed).unwrap_or_default();
+        line.guard_resume_with(&recipe.flags);
         let own_args = &line.without_prompt()[target.wrapper_args..];
         let words: Vec<_> = own_args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let (format, flags) = format::decide(&recipe, &words, prompted);

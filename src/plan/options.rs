@@ -111,7 +111,8 @@ impl Options {
         self
     }
 
-    /// With [`ask`](crate::ask): continues an earlier call's conversation, and bonds to it.
+    /// With [`ask`](crate::ask): continues an earlier call's conversation, and bonds to it. It runs in that call's
+    /// folder, unless [`cwd`](Self::cwd) names another.
     pub fn resume(self, call: impl Into<String>) -> Self {
         Self { resume: Some(call.into()), ..self }
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use super::Piece;
+use super::format::is_flag;
 use crate::base::units::show_size;
 use crate::spec::cli::{Prompt, Via};
 
@@ -19,30 +20,58 @@ const MAX_ARGUMENT: usize = if cfg!(windows) {
 const HEADER_PROMPT: usize = 1 << 20;
 
 /// Arguments, with a place for format flags that keeps them out of the prompt.
+#[derive(Default)]
 pub(super) struct CommandLine {
     /// The spec's arguments that start a headless run.
     start: Vec<OsString>,
     /// A prompt that must follow them at once, as the value of their last flag.
     early_prompt: Option<OsString>,
-    rest: Vec<OsString>,
+    /// The caller's arguments, up to any `--`.
+    options: Vec<OsString>,
+    /// The spec's arguments that continue a conversation.
+    resume: Vec<OsString>,
+    /// The caller's `--`, and all that follows it.
+    operands: Vec<OsString>,
     /// A prompt that goes last, behind its separator.
     late_prompt: Vec<OsString>,
 }
 
 impl CommandLine {
     pub(super) fn plain(args: &[OsString]) -> Self {
-        Self { start: Vec::new(), early_prompt: None, rest: args.to_vec(), late_prompt: Vec::new() }
+        let (options, operands) = args.split_at(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
+        Self { options: options.to_vec(), operands: operands.to_vec(), ..Self::default() }
     }
 
     pub(super) fn without_prompt(&self) -> Vec<OsString> {
-        [&self.start[..], &self.rest].concat()
+        [&self.start[..], &self.options, &self.resume, &self.operands].concat()
+    }
+
+    /// Whether a subcommand resumes, and an option of the caller's could take it for one more of its values, as in
+    /// `-i a.png resume ID`. The format flags then go between the two, since a flag ends such a list.
+    fn resume_needs_a_guard(&self) -> bool {
+        let is_option = |arg: &OsString| is_flag(&arg.to_string_lossy());
+        self.resume.first().is_some_and(|first| !is_option(first)) && self.options.iter().any(is_option)
+    }
+
+    /// Format flags that the caller gave are not added again, so they are moved to where they guard the subcommand.
+    pub(super) fn guard_resume_with(&mut self, flags: &[String]) {
+        if flags.is_empty() || !self.resume_needs_a_guard() {
+            return;
+        }
+        let are_flags = |words: &[OsString]| words.iter().zip(flags).all(|(word, flag)| word == flag.as_str());
+        if let Some(at) = self.options.windows(flags.len()).position(are_flags) {
+            self.options[at..].rotate_left(flags.len());
+        }
     }
 
     pub(super) fn joined(&self, flags: &[String]) -> Vec<OsString> {
-        let mut args = [&self.start[..], self.early_prompt.as_slice(), &self.rest, &self.late_prompt].concat();
+        let mut args = [&self.start[..], self.early_prompt.as_slice(), &self.options].concat();
+        let after_options = args.len();
+        args.extend([&self.resume[..], &self.operands, &self.late_prompt].concat());
+        let latest = if self.resume_needs_a_guard() { after_options } else { args.len() - self.late_prompt.len() };
         let is_prompt = |at: usize| self.early_prompt.is_some() && at == self.start.len();
         let separator = (0..args.len()).find(|&at| args[at] == "--" && !is_prompt(at));
-        let at = separator.unwrap_or(args.len()).min(args.len() - self.late_prompt.len());
+        let at = separator.unwrap_or(args.len()).min(latest);
         args.splice(at..at, flags.iter().map(Into::into));
         args
     }
@@ -72,7 +101,7 @@ pub(super) fn arrange(
         if session.starts_with('-') {
             return Err(format!("the session id {session:?} would be taken for a flag"));
         }
-        line.rest.extend(resume.iter().map(|arg| arg.replace("{session}", session).into()));
+        line.resume = resume.iter().map(|arg| arg.replace("{session}", session).into()).collect();
     }
 
     if spec.via != Some(Via::Arg) {

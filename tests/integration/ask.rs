@@ -157,6 +157,39 @@ fn the_log_names_the_session_that_was_asked_for() {
     assert!(log_of("ask --resume last codex again").contains("\n# resumed_session: s1\n"));
 }
 
+/// codex has been asked in the folder `work 树`. From then on it creates the file `here` where it runs.
+fn world_with_a_conversation_elsewhere() -> World {
+    let world = World::new();
+    world.agent_says("codex", "one");
+    std::fs::create_dir(world.path("work 树")).unwrap();
+    world.run("ask --cwd 'work 树' codex hi").exits(0);
+    world.play("codex", &["touch", "here", "out", &stream_saying("codex", "two")]);
+    world
+}
+
+#[test]
+fn a_resumed_call_runs_where_the_conversation_began() {
+    let world = world_with_a_conversation_elsewhere();
+    world.run("ask --resume last codex again").exits(0);
+    assert!(world.path("work 树/here").exists() && !world.path("here").exists());
+}
+
+#[test]
+fn a_resumed_call_runs_where_cwd_says() {
+    let world = world_with_a_conversation_elsewhere();
+    world.run("ask --resume last --cwd . codex again").exits(0);
+    assert!(world.path("here").exists() && !world.path("work 树/here").exists());
+}
+
+#[test]
+fn a_conversation_whose_folder_is_gone_needs_cwd() {
+    let world = world_with_a_conversation_elsewhere();
+    std::fs::remove_dir(world.path("work 树")).unwrap();
+    world.run("ask --resume last codex again").exits(2).stderr_has("work 树, is gone").stderr_has("--cwd");
+    assert_eq!(world.calls(), 1);
+    world.run("ask --resume last --cwd . codex again").exits(0);
+}
+
 #[test]
 fn the_session_of_another_cli_cannot_be_resumed() {
     let world = World::new();
