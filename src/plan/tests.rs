@@ -112,3 +112,84 @@ fn a_denied_variable_is_refused_in_any_case() {
     let refusal = plan("policy.deny_env = ['GIT_*']", "", &Options::new().env("git_dir", "x")).refusal.unwrap();
     assert_eq!(refusal.rule.as_deref(), Some("policy.deny_env"));
 }
+
+/// Each of the lines, which `|` parts, is refused or passes.
+#[track_caller]
+fn assert_policy(policy: &str, refused: &str, passed: &str) {
+    refused.split('|').for_each(|line| assert!(broken_rule(policy, line).is_some(), "`{line}` passed"));
+    passed.split('|').for_each(|line| assert_eq!(broken_rule(policy, line), None, "{line}"));
+}
+
+#[test]
+fn a_digit_or_a_sign_does_not_hide_the_rest_of_a_cluster() {
+    assert_policy("deny_args = ['-y', '-0']", "-3y|-a3y|'-#y'|-a0|-é收y", "-3|-I/usr/yes|-a=y|--y3");
+}
+
+#[test]
+fn the_value_of_a_short_option_is_no_cluster() {
+    let policy = "deny_args = ['-O', 'root', '-m all']\nvalue_flags = ['-S', '-m']";
+    assert_policy(policy, "-OS|-pOSx|-S -O|-Sroot|-pmall|-m all", "-STODO|-pSTODO|-Small");
+    assert_policy("allow_flags = ['-p', '-m']\nvalue_flags = ['-m', '-c']", "-ymfast|-cp|-p.x", "-mfast|-pmfast=1");
+}
+
+#[test]
+fn a_double_dash_ends_the_flags_unless_the_spec_denies_it() {
+    assert_policy("deny_args = ['--out']", "-e -- --out", "x -- --out");
+    assert_policy("deny_args = ['--out']\ndouble_dash_ends_flags = false", "x -- --out", "x -- y");
+    assert_policy("allow_flags = []\ndouble_dash_ends_flags = false", "x -- --out", "x -- y");
+}
+
+#[test]
+fn a_subcommands_denials_hold_wherever_it_may_be_meant_and_its_values_only_where_it_is() {
+    let policy = "[[policy.subcommand]]\nnames = ['grep']\ndeny_args = ['-O']\nvalue_flags = ['-e']";
+    assert_policy(policy, "grep -O|-C log grep -O|-C grep log -eO", "log -O|log grep -O|grep -eO");
+}
+
+#[test]
+fn only_listed_flags_may_come_before_the_subcommand() {
+    assert_policy("allow_leading_flags = ['-C', '--dir']", "-h log|-C a -h log", "log -h|-C a log -h|--dir=a log|-h");
+}
+
+#[test]
+fn a_later_layer_tightens_how_arguments_are_read_but_cannot_loosen_it() {
+    let is_refused = |policy: &str, line: &str| {
+        let spec = Registry::built_in().spec(CliSpec::from_toml("git", policy).unwrap()).get("git").unwrap();
+        let args: Vec<OsString> = line.split(' ').map(Into::into).collect();
+        let (caller, options) = (at_a_pipe(), Options::new());
+        Planner::new(&caller, Target::Cli("git", Ok(&spec)), &args, &options).plan().unwrap().refusal.is_some()
+    };
+    assert!(is_refused("policy.value_flags = ['-n']", "grep -nOx y"));
+    assert!(is_refused("policy.double_dash_ends_flags = true", "blame -- f --output=x"));
+    assert!(is_refused("policy.deny_args = ['--contents']", "blame -- f --contents=x"));
+    assert!(!is_refused("policy.deny_args = ['--contents']", "blame -- f"));
+}
+
+#[test]
+fn a_value_flag_that_is_no_short_option_is_a_fault_of_the_spec() {
+    for flag in ["--model", "m", "-", "--", "-ab"] {
+        let error = CliSpec::from_toml("tool", &format!("policy.value_flags = ['{flag}']")).unwrap_err();
+        assert!(error.to_string().contains("is no short option"), "{error}");
+    }
+}
+
+fn resumed(resume: &str, line: &str) -> String {
+    let spec = format!("prompt = {{ args = ['exec'], resume = {resume} }}\nobserve.flags = ['--json']");
+    let spec = Registry::built_in().spec(CliSpec::from_toml("tool", &spec).unwrap()).get("tool").unwrap();
+    let args: Vec<OsString> = line.split_whitespace().map(Into::into).collect();
+    let (caller, options) = (at_a_pipe(), Options::new());
+    let planner = Planner::new(&caller, Target::Cli("tool", Ok(&spec)), &args, &options);
+    let plan = Planner { prompt: Some("hi"), session: Some("s1"), ..planner }.plan().unwrap();
+    plan.args.join(" ".as_ref()).into_string().unwrap()
+}
+
+#[test]
+fn a_callers_list_cannot_swallow_the_subcommand_that_resumes() {
+    for line in ["-i p.png", "--json -i p.png", "-i p.png --json"] {
+        assert_eq!(resumed("['resume', '{session}']", line), "exec -i p.png --json resume s1");
+    }
+}
+
+#[test]
+fn the_flag_that_resumes_goes_before_a_callers_double_dash() {
+    assert_eq!(resumed("['--resume', '{session}']", "-v -- x"), "exec -v --resume s1 --json -- x");
+}

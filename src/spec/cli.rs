@@ -89,12 +89,64 @@ pub(crate) struct Policy {
     pub(crate) allow_subcommands: Option<Vec<String>>,
     /// Every flag must be one of these, spelled in full.
     pub(crate) allow_flags: Option<Vec<String>>,
+    /// Every flag before the subcommand must be one of these.
+    pub(crate) allow_leading_flags: Option<Vec<String>>,
     /// No argument may be one of these.
     #[serde(default)]
     pub(crate) deny_args: Vec<String>,
     /// Variables that a caller may not set. A final `*` matches any ending.
     #[serde(default)]
     pub(crate) deny_env: Vec<String>,
+    /// The short options that take a value: with `-S` here, `-STODO` is not read as `-S -T -O -D -O`.
+    #[serde(default)]
+    pub(crate) value_flags: Vec<ShortFlag>,
+    /// `false` if the CLI may take a word after `--` for a flag. Default: true.
+    pub(crate) double_dash_ends_flags: Option<bool>,
+    /// What holds for some subcommands only.
+    #[serde(default)]
+    pub(crate) subcommand: Vec<SubcommandPolicy>,
+}
+
+/// What a policy adds for some subcommands.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SubcommandPolicy {
+    /// The subcommands. Default: every one.
+    names: Option<Vec<String>>,
+    /// No argument may be one of these.
+    #[serde(default)]
+    pub(crate) deny_args: Vec<String>,
+    /// The short options that take a value.
+    #[serde(default)]
+    pub(crate) value_flags: Vec<ShortFlag>,
+    /// `false` if they may take a word after `--` for a flag.
+    pub(crate) double_dash_ends_flags: Option<bool>,
+}
+
+impl SubcommandPolicy {
+    pub(crate) fn covers(&self, subcommand: &str) -> bool {
+        self.names.as_ref().is_none_or(|names| names.iter().any(|name| name == subcommand))
+    }
+}
+
+/// A dash and one character, such as `-m`.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct ShortFlag(pub(crate) char);
+
+impl ShortFlag {
+    pub(crate) fn parse(flag: &str) -> Option<Self> {
+        flag.strip_prefix('-')?.parse().ok().filter(|&option| option != '-').map(Self)
+    }
+}
+
+impl TryFrom<String> for ShortFlag {
+    type Error = String;
+
+    fn try_from(flag: String) -> Result<Self, String> {
+        Self::parse(&flag)
+            .ok_or_else(|| format!("{flag:?} is no short option; write a dash and one character, as in `-m`"))
+    }
 }
 
 /// How `doctor` checks the CLI.

@@ -10,6 +10,8 @@ mod doctor;
 mod library;
 mod manual;
 mod pipes;
+#[cfg(unix)]
+mod policy;
 #[cfg(target_os = "linux")]
 mod real_clis;
 mod registry;

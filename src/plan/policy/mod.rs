@@ -1,12 +1,15 @@
 //! Checking arguments against a spec's policy, token by token.
 
+mod syntax;
+
 use std::ffi::OsString;
 
+use self::syntax::{Syntax, subcommand_rules};
 use super::Refusal;
-use super::format::{cluster, is_flag, short_letter, subcommand_candidates};
+use super::format::{is_flag, subcommand_candidates};
 use crate::base::text::printable;
 use crate::registry::MergedSpec;
-use crate::spec::cli::Policy;
+use crate::spec::cli::{Policy, ShortFlag};
 
 pub(crate) struct Call<'a> {
     /// Every argument but a prompt.
@@ -25,9 +28,11 @@ pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), Refusal> 
     for (policy, file) in &entry.policies {
         let args = text(call.args);
         let is_probe = args == entry.spec.probe.args() || args == ["--help"];
-        let broken = denied_arg(policy, &args)
+        let syntax = Syntax::new(policy, &entry.policies, &args);
+        let broken = denied_arg(policy, &syntax, &args)
             .or_else(|| bad_subcommand(policy, &args).filter(|_| call.subcommand_known && !is_probe))
-            .or_else(|| unlisted_flag(policy, &text(call.callers)))
+            .or_else(|| unlisted_leading_flag(policy, &syntax, &args).filter(|_| call.subcommand_known && !is_probe))
+            .or_else(|| unlisted_flag(policy, &syntax, &text(call.callers)))
             .or_else(|| {
                 call.env
                     .iter()
@@ -53,32 +58,30 @@ pub(crate) fn matches_env(patterns: &[impl AsRef<str>], name: &str) -> bool {
     })
 }
 
-/// How many words may be flags. A `--` right after a bare flag may be that flag's value, and
-/// then ends nothing.
-fn flags_end(args: &[String]) -> usize {
-    let ends = |at: &usize| args[*at] == "--" && (*at == 0 || !is_flag(&args[at - 1]) || args[at - 1].contains('='));
-    (0..args.len()).find(ends).unwrap_or(args.len())
-}
-
-fn denied_arg(policy: &Policy, args: &[String]) -> Broken {
-    let flags_end = flags_end(args);
+/// The word after an option that takes a value is judged as a flag all the same. A CLI that reads its arguments in
+/// several passes may pair them otherwise than we would.
+fn denied_arg(policy: &Policy, syntax: &Syntax, args: &[String]) -> Broken {
+    let flags_end = syntax.flags_end(args);
+    let of_subcommand = subcommand_rules(policy, args).flat_map(|rules| &rules.deny_args);
+    let deny_args: Vec<&String> = policy.deny_args.iter().chain(of_subcommand).collect();
     let matches = |at: usize, denied: &str| {
         let word = args[at].as_str();
         let (name, attached) =
             word.split_once('=').filter(|_| is_flag(word)).map_or((word, None), |(name, value)| (name, Some(value)));
+        let cluster = syntax.cluster(word);
         if !is_flag(denied) {
-            return word == denied || attached == Some(denied);
+            return word == denied || attached == Some(denied) || cluster.value == Some(denied);
         }
         let (flag, value) = denied.split_once(['=', ' ']).map_or((denied, None), |(flag, value)| (flag, Some(value)));
         let abbreviates = name.len() > 2 && name.starts_with("--") && flag.starts_with(name);
-        let clustered = short_letter(flag).is_some_and(|letter| cluster(word).contains(letter));
+        let clustered = ShortFlag::parse(flag).is_some_and(|short| cluster.options.contains(short.0));
         let has_value = |value| {
             attached.or(args.get(at + 1).map(String::as_str)) == Some(value) || (clustered && word.ends_with(value))
         };
         at < flags_end && (name == flag || abbreviates || clustered) && value.is_none_or(has_value)
     };
     (0..args.len()).find_map(|at| {
-        let denied = policy.deny_args.iter().find(|denied| matches(at, denied))?;
+        let denied = deny_args.iter().copied().find(|denied| matches(at, denied))?;
         let why = if args[at] == *denied { String::new() } else { format!(", as a form of `{denied}`") };
         Some(("deny_args", format!("`{}` is denied{why}", args[at])))
     })
@@ -96,20 +99,35 @@ fn bad_subcommand(policy: &Policy, args: &[String]) -> Broken {
     Some(("allow_subcommands", format!("{fault}; allowed: {}", allowed.join(", "))))
 }
 
-fn unlisted_flag(policy: &Policy, args: &[String]) -> Broken {
+fn unlisted_leading_flag(policy: &Policy, syntax: &Syntax, args: &[String]) -> Broken {
+    let allowed = policy.allow_leading_flags.as_ref()?;
+    let flag = first_unlisted(allowed, syntax, &args[..subcommand_candidates(args).last()?])?;
+    Some((
+        "allow_leading_flags",
+        format!("`{flag}` may not come before the subcommand; allowed there: {}", list(allowed)),
+    ))
+}
+
+fn unlisted_flag(policy: &Policy, syntax: &Syntax, args: &[String]) -> Broken {
     let allowed = policy.allow_flags.as_ref()?;
+    let flag = first_unlisted(allowed, syntax, &args[..syntax.flags_end(args)])?;
+    let advice = "spell flags in full, each apart from its value";
+    Some(("allow_flags", format!("`{flag}` is not an allowed flag; {advice}; allowed: {}", list(allowed))))
+}
+
+fn first_unlisted<'a>(allowed: &[String], syntax: &Syntax, words: &'a [String]) -> Option<&'a String> {
     let listed = |flag: &str| allowed.iter().any(|known| known == flag);
     let passes = |word: &str| {
         let name = word.split('=').next().unwrap_or_default();
+        let cluster = syntax.cluster(word);
         // Each letter of a cluster may be a flag, so each must be allowed.
-        let all_letters =
-            name.len() > 1 && !name.starts_with("--") && name[1..].chars().all(|letter| listed(&format!("-{letter}")));
+        let letters = if cluster.value.is_some() { cluster.options } else { &name[1..] };
+        let all_letters = !cluster.options.is_empty() && letters.chars().all(|letter| listed(&format!("-{letter}")));
         word == "--" || listed(word) || listed(name) || all_letters
     };
-    let flag = args[..flags_end(args)].iter().find(|word| is_flag(word) && !passes(word))?;
-    let allowed = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
-    Some((
-        "allow_flags",
-        format!("`{flag}` is not an allowed flag; spell flags in full, each apart from its value; allowed: {allowed}"),
-    ))
+    words.iter().find(|word| is_flag(word) && !passes(word))
+}
+
+fn list(flags: &[String]) -> String {
+    if flags.is_empty() { "none".into() } else { flags.join(", ") }
 }
