@@ -79,8 +79,8 @@ pub use exec::Cancel;
 pub use export::graph::{GraphNode, TaskGraph};
 pub use gateway::{
     Cancellation, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Host, InstallOutcome, InstallRequest,
-    InstalledFile, MaskedText, Masking, Operator, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned, Request,
-    SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
+    InstalledFile, ListedCall, MaskedText, Masking, Operator, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned,
+    Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
 };
 pub use model::{Error, Result, Setting, Span, State, Stream, Usage, Verdict};
 pub use observe::{Event, EventKind};
@@ -88,6 +88,7 @@ pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};
 pub use spec::cli::{CaptureVia, StdinMode};
 pub use store::Filter;
+pub use store::judgements::{ChainRun, Judgement};
 pub use store::task::{Atom, Link, LinkKind, Task, TaskSummary};
 
 #[cfg(test)]

@@ -34,7 +34,7 @@ fn the_schema_files_match_the_types() {
         ("spec", for_editors::<Spec>()),
         ("chain", for_editors::<ChainFile>()),
         ("result", for_readers::<GatewayResult>()),
-        ("logs", for_readers::<Vec<GatewayResult>>()),
+        ("logs", for_readers::<Vec<crate::ListedCall>>()),
         ("doctor", for_readers::<Vec<Diagnosis>>()),
         ("verify", for_readers::<Vec<Verification>>()),
         ("verify-report", for_readers::<ReportVerification>()),

@@ -25,6 +25,9 @@ pub struct ChainResult {
     pub usage: Usage,
     /// In the order of the file.
     pub steps: Vec<StepResult>,
+    /// The fault of the gateway's own that stopped the run, such as a log that could not be written.
+    #[serde(default)]
+    pub error: Option<String>,
 }
 
 /// What happened to one step.
@@ -37,7 +40,7 @@ pub struct StepResult {
     pub status: StepStatus,
     /// Why it failed or was skipped.
     pub reasons: Vec<String>,
-    /// Its call. Null if it was skipped.
+    /// Its call. Null if it was skipped, or if a fault of the gateway's own left it without one.
     pub result: Option<GatewayResult>,
 }
 

@@ -11,15 +11,20 @@ use crate::exec::recorders::Pipeline;
 use crate::model::{Context, Error, Result};
 use crate::plan::Plan;
 use crate::store::Store;
+use crate::store::runs::RunLock;
 
 /// With `streams`, the last stage writes to this process's stdout.
 pub(super) fn run(
     store: &Store,
+    lock: &RunLock,
     recorder: &Path,
     plans: &[&Plan],
     streams: bool,
     cancel: &Cancel,
 ) -> Result<Vec<Recording>> {
+    for id in plans.iter().filter_map(|plan| plan.id.as_deref()) {
+        lock.note_plan(id).at("write a log in", &store.dir)?;
+    }
     let files = plans.iter().map(|plan| live::hand_over(store, plan)).collect::<Result<Vec<_>>>()?;
     let paths: Vec<PathBuf> = files.iter().map(|file| file.0.clone()).collect();
     let logs: Vec<PathBuf> = plans.iter().map(|plan| store.path_of(plan.id.as_deref().unwrap_or_default())).collect();

@@ -1,14 +1,13 @@
 //! The state of one run of a chain: its task, its input, and how each step has ended.
 
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::graph::Feeder;
-use super::resume::{LastRun, last_run};
+use super::resume::{LastRun, claim};
 use super::spool::Spool;
 use super::{ChainWatcher, Checked, StepResult, StepStatus};
-use crate::base::clock::Moment;
-use crate::base::digest::random_tag;
 use crate::base::files::copy_all;
 use crate::call::GatewayResult;
 use crate::exec::{Cancel, sys};
@@ -16,6 +15,8 @@ use crate::log::ChainMark;
 use crate::model::{Error, Result};
 use crate::plan::DEFAULT_MAX_OUTPUT;
 use crate::store::Store;
+use crate::store::judgements::{ChainRun, Judgement};
+use crate::store::runs::RunLock;
 
 pub(super) struct Run<'a> {
     pub(super) checked: &'a Checked<'a>,
@@ -26,6 +27,7 @@ pub(super) struct Run<'a> {
     /// The chain's own input, unless no step reads it or a pipeline streams it.
     pub(super) stdin: Option<Spool>,
     pub(super) earlier: LastRun,
+    pub(super) lock: RunLock,
     pub(super) ended: Vec<OnceLock<StepResult>>,
     pub(super) watcher: &'a dyn ChainWatcher,
     /// Whether a final pipeline writes to this process's stdout.
@@ -46,18 +48,14 @@ impl<'a> Run<'a> {
             folder: checked.caller.folder.as_ref().ok_or_else(no_folder)?.to_string_lossy().into(),
             ..ChainMark::default()
         };
-        let earlier = if chain.resume { last_run(&store, &mark)? } else { None };
-        let earlier = earlier.unwrap_or_else(|| LastRun {
-            run: format!("{}-{}", Moment::now().compact(), random_tag()),
-            ..LastRun::default()
-        });
+        let (earlier, lock) = claim(&store, &mark, chain.resume)?;
         mark.run = earlier.run.clone();
         let file_stem = chain.path.file_stem().unwrap_or_default().to_string_lossy();
         let new_task = format!("{}-{}", chain.file.task.as_deref().unwrap_or(&file_stem), mark.run);
         let task = chain.task.clone().or(earlier.task.clone()).unwrap_or(new_task);
         let stdin = spool_input(checked, &store)?;
         let ended = checked.nodes.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { checked, store, task, mark, stdin, earlier, ended, watcher, streams })
+        Ok(Self { checked, store, task, mark, stdin, earlier, lock, ended, watcher, streams })
     }
 
     /// Of a step that another one needs, and that has therefore run.
@@ -66,11 +64,39 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn lets_others_run(&self, place: usize) -> bool {
-        match self.ended[place].get().map(|step| step.status) {
-            Some(StepStatus::Ok | StepStatus::Reused) => true,
-            Some(StepStatus::Failed) => self.checked.nodes[place].step.allow_failure,
-            Some(StepStatus::Skipped) | None => false,
+        let Some(step) = self.ended[place].get() else { return false };
+        match step.status {
+            StepStatus::Ok | StepStatus::Reused => true,
+            StepStatus::Failed => self.checked.nodes[place].step.allow_failure && step.result.is_some(),
+            StepStatus::Skipped => false,
         }
+    }
+
+    /// Seals a step's failure at once, so that a kill cannot hide it.
+    pub(super) fn record_failure(&self, place: usize) -> Result<()> {
+        self.store.write_judgements(&self.task, &self.record_of(place..place + 1))
+    }
+
+    pub(super) fn record_outcome(&self, outcome: &str, fault: Option<&Error>) -> Result<()> {
+        let (outcome, error) = (Some(outcome.to_owned()), fault.map(Error::to_string));
+        self.store.write_judgements(&self.task, &ChainRun { outcome, error, ..self.record_of(0..self.ended.len()) })
+    }
+
+    fn record_of(&self, places: Range<usize>) -> ChainRun {
+        let judgements = places.filter_map(|place| self.judgement_of(place)).collect();
+        ChainRun { run: self.mark.run.clone(), file: self.mark.file.clone(), judgements, ..ChainRun::default() }
+    }
+
+    fn judgement_of(&self, place: usize) -> Option<Judgement> {
+        let step = self.ended[place].get()?;
+        Some(Judgement {
+            step: step.step.clone(),
+            call: step.result.as_ref().map(|call| call.id.clone()),
+            seal: step.result.as_ref().and_then(|call| call.seal.clone()),
+            status: step.status.to_string(),
+            reasons: step.reasons.clone(),
+            allow_failure: self.checked.nodes[place].step.allow_failure,
+        })
     }
 
     pub(super) fn end(&self, place: usize, status: StepStatus, reasons: Vec<String>, result: Option<GatewayResult>) {

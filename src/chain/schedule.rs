@@ -1,7 +1,9 @@
 //! Running a checked chain: each unit once all that it needs has ended.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{OnceLock, mpsc};
 use std::thread;
 use std::time::Instant;
@@ -30,15 +32,29 @@ impl Checked<'_> {
         let (chain, start) = (self.chain, Instant::now());
         let run = Run::begin(self, store, watcher, streams)?;
         watcher.began(&run.task);
-        run.schedule()?;
+        let fault = run.schedule().err();
 
-        let success = (0..self.nodes.len()).all(|place| run.lets_others_run(place)) && !chain.cancel.is_cancelled();
+        let cancelled = chain.cancel.is_cancelled();
+        let passed = fault.is_none() && !cancelled && (0..self.nodes.len()).all(|place| run.lets_others_run(place));
+        let outcome = match (passed, cancelled) {
+            (true, _) => "ok",
+            (false, true) => "cancelled",
+            (false, false) => "failed",
+        };
+        let recorded = run.record_outcome(outcome, fault.as_ref());
+        let fault = fault.or(recorded.err());
         let steps: Vec<StepResult> = run.ended.into_iter().filter_map(OnceLock::into_inner).collect();
+        let error = match fault {
+            // An error would discard the results of the steps that have finished.
+            Some(fault) if steps.iter().all(|step| step.result.is_none()) => return Err(fault),
+            fault => fault.map(|fault| fault.to_string()),
+        };
         let paid = steps.iter().filter(|step| step.status != StepStatus::Reused);
         Ok(ChainResult {
             task: run.task,
             formula: task::formula(steps.iter().filter_map(|step| Some(step.result.as_ref()?.element.as_str()))),
-            success,
+            success: passed && error.is_none(),
+            error,
             duration_ms: start.elapsed().as_millis() as u64,
             usage: Usage::total(paid.filter_map(|step| step.result.as_ref()?.usage)),
             steps,
@@ -63,15 +79,24 @@ impl Run<'_> {
                         continue;
                     }
                     let sender = sender.clone();
-                    let work = move || drop(sender.send((unit, self.run_unit(steps))));
+                    let work = move || drop(sender.send((unit, self.run_unit_caught(steps))));
                     match thread::Builder::new().spawn_scoped(scope, work) {
                         Ok(_) => running += 1,
-                        Err(error) => fault = Some(Error::io("start a step", error).with_setting(Setting::Jobs)),
+                        Err(error) => {
+                            fault = Some(Error::io("start a step", error).with_setting(Setting::Jobs));
+                            // It comes round again, and is skipped.
+                            ready.insert(unit);
+                        }
                     }
                 }
                 let Some((unit, outcome)) = (running > 0).then(|| ends.recv().ok()).flatten() else { break };
                 running -= 1;
-                fault = fault.take().or(outcome.err());
+                if let Err(error) = outcome {
+                    for place in units[unit].steps.clone().filter(|&place| self.ended[place].get().is_none()) {
+                        self.end(place, StepStatus::Failed, vec![error.to_string()], None);
+                    }
+                    fault.get_or_insert(error);
+                }
                 ready.extend(release(&units[unit], &mut waiting));
             }
         });
@@ -94,6 +119,13 @@ impl Run<'_> {
             .map(|place| format!("it needs `{}`, which did not pass", nodes[place].id))
     }
 
+    /// The scheduler waits to hear from each worker, so a panic must reach it too.
+    fn run_unit_caught(&self, steps: Range<usize>) -> Result<()> {
+        let action = format!("run the step `{}`", self.checked.nodes[steps.start].id);
+        panic::catch_unwind(AssertUnwindSafe(|| self.run_unit(steps)))
+            .unwrap_or_else(|_| Err(Error::io(action, io::Error::other("its thread panicked"))))
+    }
+
     fn run_unit(&self, steps: Range<usize>) -> Result<()> {
         let mut stages: Vec<Prepared> = Vec::new();
         for place in steps.clone() {
@@ -114,7 +146,14 @@ impl Run<'_> {
         let calls = match (&stages[..], self.checked.recorder) {
             ([_, _, ..], Some(recorder)) => {
                 let plans: Vec<_> = stages.iter().map(|stage| &stage.plan).collect();
-                pipeline::run(&self.store, recorder, &plans, self.streams && steps.end == self.ended.len(), cancel)?
+                pipeline::run(
+                    &self.store,
+                    &self.lock,
+                    recorder,
+                    &plans,
+                    self.streams && steps.end == self.ended.len(),
+                    cancel,
+                )?
             }
             _ => {
                 let engine = Engine { store: &self.store, caller: &self.checked.caller, cancel, sole_call: false };
@@ -122,16 +161,22 @@ impl Run<'_> {
                 vec![engine.call(&stages[0].plan, &mut watcher)?.recording]
             }
         };
+        // A fault in one stage does not keep the others from being judged.
+        let mut outcome = Ok(());
         for (place, call) in steps.zip(calls) {
-            let (result, reasons) = self.judge(place, &call)?;
-            self.end(
-                place,
-                if reasons.is_empty() { StepStatus::Ok } else { StepStatus::Failed },
-                reasons,
-                Some(result),
-            );
+            outcome = outcome.and(self.conclude(place, &call));
         }
-        Ok(())
+        outcome
+    }
+
+    fn conclude(&self, place: usize, call: &Recording) -> Result<()> {
+        let (result, reasons) = self.judge(place, call)?;
+        if reasons.is_empty() {
+            self.end(place, StepStatus::Ok, reasons, Some(result));
+            return Ok(());
+        }
+        self.end(place, StepStatus::Failed, reasons, Some(result));
+        self.record_failure(place)
     }
 
     fn judge(&self, place: usize, call: &Recording) -> Result<(GatewayResult, Vec<String>)> {

@@ -74,6 +74,10 @@ impl Args {
         if self.resume && result.steps.iter().all(|step| step.status != StepStatus::Reused) {
             notice("no step of an earlier run in this folder could be reused");
         }
+        if let Some(error) = &result.error {
+            notice(printable(error));
+            return Ok(125);
+        }
         printed.or_else(|error| if advice::is_broken_pipe(&error) { Ok(()) } else { Err(error) })?;
         Ok(cancel.signal().map_or((!result.success).into(), |signal| 128 + signal))
     }

@@ -8,9 +8,10 @@ use super::table::{Table, cell};
 use crate::base::clock::parse_bound;
 use crate::base::text::excerpt;
 use crate::base::units::show_ms;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, ListedCall};
 use crate::model::{Result, State};
 use crate::store::Filter;
+use crate::store::standing::Standing;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway logs --failed --since 2h -n 10")]
@@ -24,7 +25,7 @@ pub(super) struct Args {
     /// Only calls in this state
     #[arg(long, value_name = "S", value_parser = PossibleValuesParser::new(State::VARIANTS.iter().map(<&str>::from)).try_map(|name| name.parse::<State>()))]
     state: Option<State>,
-    /// Only calls that have ended with a verdict other than ok
+    /// Only calls that have ended with a verdict other than ok, or failed their step's gate
     #[arg(long)]
     failed: bool,
     /// Only calls since this long ago (2h, 7d), or since a date or time
@@ -53,17 +54,19 @@ impl Args {
         let filter = Filter { task, cli, state, failed, since, until, grep, limit };
         if json {
             // One at a time: the answers of a whole folder need not fit in memory.
-            let results = gateway.calls(&filter)?.filter_map(|call| call.result().ok());
+            let results = gateway.listed_calls(&filter)?;
             print(|out| {
                 serde::Serializer::collect_seq(&mut serde_json::Serializer::pretty(&mut *out), results)?;
                 writeln!(out)
             })?;
         } else if long || io::stdout().is_terminal() {
-            let mut table = Table::new(["ID", "STATE", "EXIT", "VERDICT", "TIME", "TASK", "COMMAND"]);
-            for result in gateway.calls(&filter)?.filter_map(|call| call.brief().ok()) {
+            let mut table = Table::new(["ID", "STATE", "EXIT", "VERDICT", "TIME", "TASK", "COMMAND", "REMARKS"]);
+            for ListedCall { result, judgement } in gateway.listed_outlines(&filter)? {
+                let standing = Standing { result: &result, judgement: judgement.as_ref() };
+                let (state, verdict) = (result.state.to_string(), standing.label());
+                let remarks: Vec<String> = standing.remarks().iter().map(|remark| excerpt(remark, 120)).collect();
                 let (time, task) =
                     (cell(result.duration_ms.map(show_ms)), cell(result.task.map(|task| excerpt(&task, 40))));
-                let (state, verdict) = (result.state.to_string(), result.verdict.to_string());
                 table.add([
                     result.id,
                     state,
@@ -72,6 +75,7 @@ impl Args {
                     time,
                     task,
                     excerpt(&result.command, 60),
+                    remarks.join("; "),
                 ]);
             }
             print_text(table)?;

@@ -101,7 +101,8 @@ fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
     }
     let numbers = task.numbers();
     let mut table = Table::new(["#", "ATOM", "VERDICT", "EXIT", "TIME", "USAGE", "BONDS", "QUESTION"]);
-    for (number, Atom { result, question, .. }) in (1..).zip(&task.atoms) {
+    for (number, atom) in (1..).zip(&task.atoms) {
+        let Atom { result, question, .. } = atom;
         let bonds: Vec<String> = result
             .bonds
             .iter()
@@ -110,7 +111,7 @@ fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
         table.add([
             usize::to_string(&number),
             result.id.clone(),
-            if result.exit_code.is_some() { result.verdict.to_string() } else { result.state.to_string() },
+            if result.exit_code.is_some() { atom.standing().label() } else { result.state.to_string() },
             cell(result.exit_code),
             cell(result.duration_ms.map(show_ms)),
             cell(result.usage),
@@ -121,5 +122,11 @@ fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
     let busy = task.atoms.iter().filter_map(|atom| atom.result.duration_ms).fold(0, u64::saturating_add);
     let time = format!("{} in calls, {} from start to end", show_ms(busy), show_ms(task.span_ms()));
     let totals = [time, task.usage.to_string()];
-    writeln!(out, "{table}total: {}", totals.join(" | ").trim_end_matches(" | "))
+    writeln!(out, "{table}total: {}", totals.join(" | ").trim_end_matches(" | "))?;
+    for (number, atom) in (1..).zip(&task.atoms) {
+        for remark in atom.standing().remarks() {
+            writeln!(out, "#{number} {}: {}", printable(&atom.name()), excerpt(&remark, 400))?;
+        }
+    }
+    task.closing_lines().iter().try_for_each(|line| writeln!(out, "{}", printable(line)))
 }

@@ -32,10 +32,10 @@ pub(crate) fn hand_over(store: &Store, plan: &Plan) -> Result<Scratch> {
 /// The other end of [`hand_over`].
 pub(crate) fn take_over(path: &Path) -> Result<Plan> {
     let plan = fs::read(path).at("read", path)?;
-    let plan = serde_json::from_slice(&plan).map_err(|error| {
+    fs::remove_file(path).at("remove", path)?;
+    serde_json::from_slice(&plan).map_err(|error| {
         Error::invalid(format!("{} is no plan for this version of cli-gateway: {error}", path.display()))
-    })?;
-    fs::remove_file(path).at("remove", path).map(|()| plan)
+    })
 }
 
 /// Starts the call in a recorder that outlives this process, and returns its id once it has a log.

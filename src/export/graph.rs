@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{State, Usage, Verdict};
+use crate::store::judgements::{ChainRun, Judgement};
 use crate::store::task::{Atom, Link, Task};
 
 /// A task's calls and the links between them, as `task ID --graph` prints them.
@@ -19,12 +20,18 @@ pub struct TaskGraph {
     pub nodes: Vec<GraphNode>,
     /// The links, by the ids of their nodes.
     pub links: Vec<Link>,
+    /// The runs of chains in it, oldest first. Skipped steps are here, since they have no call.
+    pub runs: Vec<ChainRun>,
+    /// Why any of its records could not be used.
+    pub warnings: Vec<String>,
 }
 
 /// A call in a [`TaskGraph`].
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[non_exhaustive]
+// Nearly every node is a call, so boxing would save nothing.
+#[allow(clippy::large_enum_variant)]
 pub enum GraphNode {
     /// One of the task's own calls.
     #[non_exhaustive]
@@ -47,6 +54,12 @@ pub enum GraphNode {
         duration_ms: Option<u64>,
         /// The tokens and cost of an observed call.
         usage: Option<Usage>,
+        /// Why the verdict is not `ok`.
+        reasons: Vec<String>,
+        /// As in the call's result.
+        warnings: Vec<String>,
+        /// What its chain made of it. Null if no chain made it.
+        judgement: Option<Box<Judgement>>,
     },
     /// A call that is not in this task.
     #[non_exhaustive]
@@ -65,10 +78,12 @@ pub(crate) fn build(task: &Task) -> TaskGraph {
         formula: task.formula.clone(),
         nodes: task.atoms.iter().map(node).chain(outsiders).collect(),
         links: task.links(),
+        runs: task.runs.clone(),
+        warnings: task.warnings.clone(),
     }
 }
 
-fn node(Atom { result, question, .. }: &Atom) -> GraphNode {
+fn node(Atom { result, question, judgement, .. }: &Atom) -> GraphNode {
     GraphNode::Call {
         id: result.id.clone(),
         element: result.element.clone(),
@@ -79,5 +94,8 @@ fn node(Atom { result, question, .. }: &Atom) -> GraphNode {
         verdict: result.verdict,
         duration_ms: result.duration_ms,
         usage: result.usage,
+        reasons: result.reasons.clone(),
+        warnings: result.warnings.clone(),
+        judgement: judgement.clone().map(Box::new),
     }
 }

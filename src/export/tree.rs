@@ -41,6 +41,17 @@ pub(crate) fn write(
             }
             Ok(())
         })?;
+        let standing = atom.standing();
+        if standing.label() != atom.result.verdict.to_string() {
+            writeln!(out, "   {}", printable(&redactor.text(&standing.label())))?;
+        }
+        for remark in standing.remarks_beyond_reasons() {
+            writeln!(out, "   {}", printable(&redactor.text(&remark)))?;
+        }
+    }
+    for (place, line) in task.closing_lines().iter().enumerate() {
+        let gap = if place == 0 { "\n" } else { "" };
+        writeln!(out, "{gap}{}", printable(&redactor.text(line)))?;
     }
     Ok(())
 }

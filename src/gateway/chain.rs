@@ -50,7 +50,8 @@ impl PreparedChain<'_> {
     /// Runs the steps.
     ///
     /// # Errors
-    /// If a log cannot be written. A step that fails is no error.
+    /// If a log cannot be written before any step has a result; a later fault is in [`ChainResult::error`].
+    /// [`Error::Usage`](crate::Error::Usage) for a resume while the chain is running. A step that fails is no error.
     pub fn run(&self, watcher: &dyn ChainWatcher) -> Result<ChainResult> {
         self.checked.run(self.gateway.store()?, watcher, self.streams)
     }

@@ -2,10 +2,26 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::Gateway;
-use crate::call::Recording;
+use crate::call::{GatewayResult, Recording};
 use crate::model::Result;
 use crate::store::Filter;
+use crate::store::judgements::Judgement;
+
+/// One call, as `logs --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ListedCall {
+    /// The call's result.
+    #[serde(flatten)]
+    pub result: GatewayResult,
+    /// What its chain made of it. Absent if no chain made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judgement: Option<Judgement>,
+}
 
 impl Gateway {
     /// The logs of the calls that pass the filter, newest first.
@@ -24,5 +40,32 @@ impl Gateway {
     pub fn calls(&self, filter: &Filter) -> Result<impl Iterator<Item = Recording> + use<>> {
         let store = self.store()?;
         Ok(store.list(filter)?.into_iter().filter_map(move |id| store.open_listed(&id)))
+    }
+
+    /// The same calls' results, each with its chain's judgement. One that cannot be read is passed over.
+    ///
+    /// # Errors
+    /// As [`Self::logs`].
+    pub fn listed_calls(&self, filter: &Filter) -> Result<impl Iterator<Item = ListedCall> + use<>> {
+        self.list_with(filter, Recording::result)
+    }
+
+    /// As [`Self::listed_calls`], but cheaper: the results have no tails and no answers.
+    ///
+    /// # Errors
+    /// As [`Self::logs`].
+    pub fn listed_outlines(&self, filter: &Filter) -> Result<impl Iterator<Item = ListedCall> + use<>> {
+        self.list_with(filter, Recording::brief)
+    }
+
+    fn list_with(
+        &self,
+        filter: &Filter,
+        read: fn(&Recording) -> Result<GatewayResult>,
+    ) -> Result<impl Iterator<Item = ListedCall> + use<>> {
+        let calls = self.calls(filter)?;
+        let mut judgements = self.store()?.judgement_finder()?;
+        Ok(calls
+            .filter_map(move |call| Some(ListedCall { result: read(&call).ok()?, judgement: judgements.of(&call) })))
     }
 }

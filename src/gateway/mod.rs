@@ -19,6 +19,7 @@ use std::path::PathBuf;
 pub use call::{FinishedCall, PreparedCall};
 pub use chain::PreparedChain;
 pub use doctor::{Diagnosis, DoctorRequest};
+pub use logs::ListedCall;
 pub use mask::{MaskedText, Masking, Written};
 pub use operators::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
 pub use prune::{PruneRequest, Pruned};

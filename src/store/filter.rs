@@ -53,7 +53,7 @@ impl Filter {
         Self { state: Some(state), ..self }
     }
 
-    /// With `true`, the calls that have ended with a verdict other than `ok`.
+    /// With `true`, the calls that have ended with a verdict other than `ok`, or failed their step's gate.
     pub fn failed(self, failed: bool) -> Self {
         Self { failed, ..self }
     }
@@ -94,12 +94,17 @@ impl Store {
             limit: filter.limit.filter(|_| !reads_logs),
             ..Query::default()
         })?;
-        let passes = |call: Recording| {
-            (!filter.failed || call.conclusion().is_ok_and(|conclusion| conclusion.verdict != Verdict::Ok))
+        let mut judgements = filter.failed.then(|| self.judgement_finder()).transpose()?;
+        let mut has_failed = |call: &Recording| {
+            call.conclusion().is_ok_and(|conclusion| conclusion.verdict != Verdict::Ok)
+                || judgements.as_mut().and_then(|finder| finder.of(call)).is_some_and(|judgement| judgement.failed())
+        };
+        let mut passes = |call: Recording| {
+            (!filter.failed || has_failed(&call))
                 && pattern.as_ref().is_none_or(|pattern| mentions(&call, pattern).unwrap_or(false))
         };
         let ids = rows.into_iter().map(|row| row.id);
-        let passing = ids.filter(|id| !reads_logs || self.open_listed(id).is_some_and(passes));
+        let passing = ids.filter(|id| !reads_logs || self.open_listed(id).is_some_and(&mut passes));
         Ok(passing.take(filter.limit.unwrap_or(usize::MAX)).collect())
     }
 }

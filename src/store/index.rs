@@ -32,6 +32,8 @@ pub(crate) struct Row {
     pub(crate) started: i64,
     pub(crate) task: Option<String>,
     pub(crate) element: String,
+    /// The kind of a record.
+    pub(crate) record: Option<String>,
 }
 
 #[derive(Default)]
@@ -45,7 +47,7 @@ pub(crate) struct Query<'a> {
     pub(crate) in_a_task: bool,
     pub(crate) element: Option<&'a str>,
     pub(crate) state: Option<State>,
-    /// Calls that did not exit 0, and observed ones, whose verdict takes a recipe.
+    /// Calls that did not exit 0, observed ones, whose verdict takes a recipe, and steps, which have gates.
     pub(crate) may_have_failed: bool,
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
@@ -214,7 +216,8 @@ fn rows(connection: &Connection, query: &Query<'_>) -> rusqlite::Result<Vec<Row>
         ("chain = $", given(&query.chain)),
         ("record = $", given(&query.record_kind)),
     ];
-    let (mut sql, mut values) = (String::from("SELECT id, started, task, element, pid FROM calls WHERE 1"), Vec::new());
+    let (mut sql, mut values) =
+        (String::from("SELECT id, started, task, element, record, pid FROM calls WHERE 1"), Vec::new());
     sql += if query.records { " AND record IS NOT NULL" } else { " AND record IS NULL" };
     for (test, value) in tests {
         if let Some(value) = value {
@@ -222,15 +225,17 @@ fn rows(connection: &Connection, query: &Query<'_>) -> rusqlite::Result<Vec<Row>
             sql += &format!(" AND {}", test.replace('$', &format!("?{}", values.len())));
         }
     }
-    for (wanted, test) in [(query.in_a_task, " AND task IS NOT NULL"), (query.may_have_failed, " AND may_have_failed")]
-    {
+    for (wanted, test) in [
+        (query.in_a_task, " AND task IS NOT NULL"),
+        (query.may_have_failed, " AND (may_have_failed OR chain IS NOT NULL)"),
+    ] {
         sql += if wanted { test } else { "" };
     }
     // The Python tool notes whole seconds; within one, the pid is the best hint of the order.
     let limit = query.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
     sql += &format!(" ORDER BY started DESC, pid DESC, id DESC LIMIT {limit}");
     let read = |row: &rusqlite::Row<'_>| {
-        Ok(Row { id: row.get(0)?, started: row.get(1)?, task: row.get(2)?, element: row.get(3)? })
+        Ok(Row { id: row.get(0)?, started: row.get(1)?, task: row.get(2)?, element: row.get(3)?, record: row.get(4)? })
     };
     let mut rows: Vec<Row> = connection.prepare(&sql)?.query_map(&values[..], read)?.collect::<Result<_, _>>()?;
     // Another process may have stored a call that we saw running.

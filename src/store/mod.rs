@@ -2,10 +2,12 @@
 
 mod filter;
 mod index;
+pub(crate) mod judgements;
 pub(crate) mod ledger;
 pub(crate) mod prune;
-#[cfg_attr(not(test), expect(dead_code))]
 pub(crate) mod records;
+pub(crate) mod runs;
+pub(crate) mod standing;
 pub(crate) mod task;
 
 use std::path::{Path, PathBuf};

@@ -117,6 +117,7 @@ impl Store {
     }
 
     pub(crate) fn remove(&self, removals: &[Removal]) -> Result<()> {
+        self.clear_dead_runs();
         let entries: Vec<LedgerLine<'_>> = removals
             .iter()
             .filter_map(|call| Some(LedgerLine { kind: LedgerKind::Pruned, seal: call.seal.as_deref()?, id: &call.id }))

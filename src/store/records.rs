@@ -18,11 +18,12 @@ use crate::model::{Context, Error, Result, Stream};
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) log: Log,
+    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) kind: String,
 }
 
 impl Record {
-    fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path) -> Result<Self> {
         let log = Log::open(path)?;
         let no_record = || Error::invalid(format!("{} is a call, not a record", path.display()));
         Ok(Self { kind: log.header.record.clone().ok_or_else(no_record)?, log })
@@ -86,6 +87,7 @@ impl Store {
     }
 
     /// The records of a task, of one kind or of all, oldest first. Altered ones are among them.
+    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn records(&self, task: &str, kind: Option<&str>) -> Result<Vec<Record>> {
         let rows = self.select(&Query { records: true, record_kind: kind, task: Some(task), ..Query::default() })?;
         // One that the index knows and that no longer opens is an error, lest an older one pass for the newest.

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::judgements::{ChainRun, Judgement, StepCall};
+use super::standing::Standing;
 use super::{Query, Row, Store};
 use crate::base::clock::Moment;
 use crate::base::text::count;
@@ -40,6 +42,8 @@ pub struct Atom {
     running: bool,
     /// The prompt, or else the command line as it was asked for.
     pub question: String,
+    /// What its chain made of it. Null if no chain made it.
+    pub judgement: Option<Judgement>,
     /// In microseconds since the epoch.
     #[serde(skip)]
     started: i64,
@@ -48,7 +52,7 @@ pub struct Atom {
 }
 
 impl Atom {
-    fn new(call: &Recording, result: GatewayResult) -> Self {
+    fn new(call: &Recording, result: GatewayResult, judgement: Option<Judgement>) -> Self {
         let (header, events) = (&call.log.header, Sibling::Events.of(&result.log_path));
         Self {
             atom: result.id.clone(),
@@ -58,8 +62,13 @@ impl Atom {
             question: call.question(),
             started: header.started.micros(),
             after: header.chain.as_ref().map(|chain| chain.after.clone()).unwrap_or_default(),
+            judgement,
             result,
         }
+    }
+
+    pub(crate) fn standing(&self) -> Standing<'_> {
+        Standing { result: &self.result, judgement: self.judgement.as_ref() }
     }
 
     /// Its element, after its step's id if it has one.
@@ -125,12 +134,34 @@ pub struct Task {
     pub usage: Usage,
     /// Its calls, in the order they started.
     pub atoms: Vec<Atom>,
+    /// The runs of chains in it, oldest first.
+    pub runs: Vec<ChainRun>,
+    /// Why any of its records could not be used.
+    pub warnings: Vec<String>,
+    /// The ids of the runs that were going on when it was read.
+    #[serde(skip)]
+    live_runs: HashSet<String>,
 }
 
 impl Task {
     /// The first line of the table and of the tree. It is not yet made printable.
     pub(crate) fn headline(&self) -> String {
         format!("task {}: {} | formula: {}", self.id, count(self.atoms.len(), "atom"), self.formula)
+    }
+
+    pub(crate) fn run_headline(&self, run: &ChainRun) -> String {
+        run.headline(self.live_runs.contains(&run.run))
+    }
+
+    /// The last lines of the table and of the tree: how each chain went. They are not yet made printable.
+    pub(crate) fn closing_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for run in &self.runs {
+            lines.push(self.run_headline(run));
+            lines.extend(run.remarks().iter().map(|remark| format!("    {remark}")));
+        }
+        lines.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        lines
     }
 
     /// The number that each call is shown with, from 1, by its id.
@@ -178,17 +209,24 @@ impl Task {
 impl Store {
     /// `read` chooses how much of each result is wanted.
     pub(crate) fn task(&self, id: &str, read: fn(&Recording) -> Result<GatewayResult>) -> Result<Task> {
+        // Records first, so that an outcome is never shown without a call that came after it.
+        let judgements = self.judgements(id)?;
         let rows = self.select(&Query { task: Some(id), ..Query::default() })?;
         let calls = rows.iter().rev().filter_map(|row| self.open_listed(&row.id));
-        let mut atoms = Vec::new();
+        let (mut atoms, mut steps) = (Vec::new(), Vec::new());
         for call in calls.filter(|call| call.log.header.task.as_deref() == Some(id)) {
-            atoms.push(Atom::new(&call, read(&call)?));
+            atoms.push(Atom::new(&call, read(&call)?, judgements.of(&call)));
+            steps.extend(StepCall::of(&call));
         }
+        let runs = judgements.runs(&steps);
         Ok(Task {
             id: id.to_owned(),
             formula: formula(atoms.iter().map(|atom| atom.result.element.as_str())),
             usage: Usage::total(atoms.iter().filter_map(|atom| atom.result.usage)),
             atoms,
+            live_runs: runs.iter().map(|run| run.run.clone()).filter(|run| self.run_is_live(run)).collect(),
+            runs,
+            warnings: judgements.faults,
         })
     }
 

@@ -7,6 +7,7 @@ mod ask;
 mod calls;
 mod chains;
 mod doctor;
+mod judgements;
 mod library;
 mod manual;
 mod pipes;

@@ -103,7 +103,8 @@ fn ctrl_c_cancels_the_running_steps_and_starts_no_more() {
     running.signal(libc::SIGINT);
     running.finish().exits(130).stderr_has("step5: skipped");
     assert!(!HELD.iter().any(|name| world.is_held(name)));
-    world.run("verify --all").exits(0).stdout_has("4 intact");
+    // Four calls, the three failed gates and the outcome.
+    world.run("verify --all").exits(0).stdout_has("8 intact");
     world.write("go", "");
     assert_eq!(world.statuses("--resume").0, "reused ok ok ok ok");
 }

@@ -23,7 +23,8 @@ const TOOLS: usize = 200;
 #[derive(Serialize)]
 pub(super) struct CallView {
     name: String,
-    verdict: Verdict,
+    tone: Verdict,
+    label: String,
     remarks: Vec<String>,
     question: Clip,
     observed: bool,
@@ -83,8 +84,9 @@ impl CallView {
         }
         Ok(Self {
             name: redactor.text(&atom.name()),
-            verdict: result.verdict,
-            remarks: result.reasons.iter().chain(&result.warnings).map(|remark| redactor.text(remark)).collect(),
+            tone: atom.standing().tone(),
+            label: redactor.text(&atom.standing().label()),
+            remarks: atom.standing().remarks().iter().map(|remark| redactor.text(remark)).collect(),
             question: Clip::of_text(TEXT, redactor, &atom.question)?,
             observed,
             tools: if observed { tools(call, redactor)? } else { Tools::default() },

@@ -38,7 +38,8 @@ struct Point {
 struct CallBox {
     corner: Point,
     name: String,
-    verdict: Verdict,
+    tone: Verdict,
+    label: String,
     took: String,
 }
 
@@ -80,7 +81,8 @@ impl Diagram {
             boxes.push(CallBox {
                 corner: Point { x: 2 + column * COLUMN, y: 2 + row * ROW },
                 name: excerpt(&redactor.text(&format!("{} {}", boxes.len() + 1, atom.name())), 21),
-                verdict: atom.result.verdict,
+                tone: atom.standing().tone(),
+                label: redactor.text(&atom.standing().label()),
                 took: atom.result.duration_ms.map(show_ms).unwrap_or_default(),
             });
         }
@@ -120,7 +122,7 @@ impl Arrow {
 #[derive(Serialize)]
 pub(super) struct Bar {
     name: String,
-    verdict: Verdict,
+    tone: Verdict,
     left: String,
     width: String,
     took: String,
@@ -134,7 +136,7 @@ pub(super) fn timeline(task: &Task, redactor: &mut Redactor) -> Vec<Bar> {
         let result = &atom.result;
         bars.push(Bar {
             name: redactor.text(&atom.name()),
-            verdict: result.verdict,
+            tone: atom.standing().tone(),
             left: format!("{:.2}", share(task.offset_ms(atom)).min(99.5)),
             width: format!("{:.2}", share(result.duration_ms.unwrap_or(0))),
             took: result.duration_ms.map_or(result.state.to_string(), show_ms),

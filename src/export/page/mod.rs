@@ -17,7 +17,7 @@ use self::diagram::{Bar, Diagram};
 use super::mask::Redactor;
 use crate::base::text::count;
 use crate::base::units::show_ms;
-use crate::model::{Context, Result};
+use crate::model::{Context, Result, Verdict};
 use crate::store::Store;
 use crate::store::task::Task;
 
@@ -30,6 +30,15 @@ struct PageView {
     diagram: Diagram,
     timeline: Vec<Bar>,
     calls: Vec<CallView>,
+    runs: Vec<RunView>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct RunView {
+    tone: Verdict,
+    headline: String,
+    remarks: Vec<String>,
 }
 
 pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Result<String> {
@@ -41,6 +50,12 @@ pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Res
         let damage = call.log.damage()?;
         calls.push(CallView::new(atom, &call, damage, redactor).at("read", call.path())?);
     }
+    let mut runs = Vec::new();
+    for run in &task.runs {
+        let remarks = run.remarks().iter().map(|remark| redactor.text(remark)).collect();
+        runs.push(RunView { tone: run.tone(), headline: redactor.text(&task.run_headline(run)), remarks });
+    }
+    let warnings = task.warnings.iter().map(|warning| redactor.text(warning)).collect();
     let title = redactor.text(&task.id);
     let mut totals = vec![
         count(task.atoms.len(), "call"),
@@ -50,6 +65,6 @@ pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Res
     ];
     totals.retain(|total| !total.is_empty());
     let masked = redactor.is_on().then(|| count(redactor.count(), "secret"));
-    let page = PageView { title, totals, masked, diagram, timeline, calls };
+    let page = PageView { title, totals, masked, diagram, timeline, calls, runs, warnings };
     templates::render(&page).map_err(io::Error::other).doing(|| "draw the page".into())
 }

@@ -1,0 +1,133 @@
+//! Which runs of chains are live.
+//!
+//! Each run holds a lock on a file of its own in `.runs`, which the system drops however the process ends. The name
+//! says whose it is, since on Windows nobody else can read a locked file. The file lists the plans that the run has
+//! handed over, so that they can be cleared after a kill.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Store;
+use crate::base::digest::{Digest, random_tag};
+use crate::base::files::{self, Scratch};
+use crate::log::Sibling;
+use crate::model::{Context, Result};
+
+const FOLDER: &str = ".runs";
+const TURN_FILE: &str = "resume";
+const TURN_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Marks a run as live until it is dropped.
+pub(crate) struct RunLock {
+    file: File,
+    _path: Scratch,
+}
+
+impl RunLock {
+    /// Call this before the plan is written.
+    pub(crate) fn note_plan(&self, id: &str) -> io::Result<()> {
+        (&self.file).write_all(format!("{id}\n").as_bytes())
+    }
+}
+
+/// A run, as the name of its lock file gives it.
+pub(crate) struct Holder {
+    chain: String,
+    pub(crate) run: String,
+    pub(crate) pid: String,
+    path: PathBuf,
+}
+
+impl Holder {
+    fn at(path: PathBuf) -> Option<Self> {
+        let name = path.file_name()?.to_str()?.to_owned();
+        let [chain, run, pid, _tag] = name.split('.').collect::<Vec<_>>()[..] else { return None };
+        Some(Self { chain: chain.into(), run: run.into(), pid: pid.into(), path })
+    }
+
+    fn is_live(&self) -> bool {
+        File::open(&self.path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+fn short_digest(chain_key: &str) -> String {
+    Digest::of(chain_key.as_bytes()).sha256[..16].to_owned()
+}
+
+/// A run's id may come from a log, so it is not trusted to be a file name.
+fn in_a_name(run: &str) -> String {
+    run.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(64).collect()
+}
+
+impl Store {
+    pub(crate) fn lock_run(&self, chain_key: &str, run: &str) -> Result<RunLock> {
+        let name = format!("{}.{}.{}.{}", short_digest(chain_key), in_a_name(run), std::process::id(), random_tag());
+        let lock = || {
+            let path = Scratch(self.create_runs_folder()?.join(name));
+            let mut file = files::create_private(&path.0)?;
+            file.lock()?;
+            // Only a file that is not empty is ever cleared, so this one was safe before it was locked.
+            file.write_all(b"\n")?;
+            Ok(RunLock { file, _path: path })
+        };
+        lock().at("write a log in", &self.dir)
+    }
+
+    /// Keeps other resumes from starting until the file is dropped, so that each sees the lock of the one before.
+    pub(crate) fn take_turn_to_resume(&self) -> Result<File> {
+        let take = || {
+            let file = files::private().create(true).open(self.create_runs_folder()?.join(TURN_FILE))?;
+            let start = Instant::now();
+            loop {
+                match file.try_lock() {
+                    Ok(()) => return Ok(file),
+                    Err(TryLockError::Error(error)) => return Err(error),
+                    Err(TryLockError::WouldBlock) if start.elapsed() > TURN_PATIENCE => {
+                        return Err(io::Error::other("another resume is stuck at its start; is it suspended?"));
+                    }
+                    Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(5)),
+                }
+            }
+        };
+        take().at("write a log in", &self.dir)
+    }
+
+    /// Whether some process is running or resuming this run now.
+    pub(crate) fn run_is_live(&self, run: &str) -> bool {
+        let run = in_a_name(run);
+        self.holders().any(|holder| holder.run == run && holder.is_live())
+    }
+
+    pub(crate) fn live_run_of(&self, chain_key: &str) -> Option<Holder> {
+        let chain = short_digest(chain_key);
+        self.holders().find(|holder| holder.chain == chain && holder.is_live())
+    }
+
+    /// Removes what killed runs have left. What cannot be removed now is tried again by the next run.
+    pub(crate) fn clear_dead_runs(&self) {
+        for holder in self.holders() {
+            let was_locked = fs::metadata(&holder.path).is_ok_and(|file| file.len() > 0);
+            if !was_locked || holder.is_live() {
+                continue;
+            }
+            let Ok(plans) = fs::read_to_string(&holder.path) else { continue };
+            for id in plans.lines().filter(|id| Path::new(id).file_name() == Some(id.as_ref())) {
+                let _ = fs::remove_file(Sibling::Plan.of(&self.path_of(id)));
+            }
+            let _ = fs::remove_file(&holder.path);
+        }
+    }
+
+    fn holders(&self) -> impl Iterator<Item = Holder> {
+        let entries = fs::read_dir(self.dir.join(FOLDER)).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Holder::at(entry.path()))
+    }
+
+    fn create_runs_folder(&self) -> io::Result<PathBuf> {
+        let folder = self.dir.join(FOLDER);
+        files::create_private_dir(&folder).map(|()| folder)
+    }
+}

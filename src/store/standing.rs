@@ -1,0 +1,92 @@
+//! The words in which every view says how a call or a run went. None is yet masked or made printable.
+
+use super::judgements::{ChainRun, Judgement};
+use crate::call::GatewayResult;
+use crate::model::Verdict;
+
+/// A call's verdict and its step's judgement, taken together.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing<'a> {
+    pub(crate) result: &'a GatewayResult,
+    pub(crate) judgement: Option<&'a Judgement>,
+}
+
+impl Standing<'_> {
+    /// The worse of the two, for a colour.
+    pub(crate) fn tone(self) -> Verdict {
+        match self.judgement {
+            _ if self.result.verdict != Verdict::Ok => self.result.verdict,
+            Some(judgement) if judgement.failed() => Verdict::Failed,
+            Some(judgement) if !judgement.passed() => Verdict::Incomplete,
+            _ => Verdict::Ok,
+        }
+    }
+
+    /// It is `ok` only if both are.
+    pub(crate) fn label(self) -> String {
+        let verdict = self.result.verdict;
+        match self.judgement {
+            Some(judgement) if verdict == Verdict::Ok && judgement.failed() => "failed gate".into(),
+            Some(judgement) if verdict == Verdict::Ok && !judgement.passed() => judgement.status.clone(),
+            Some(judgement) if verdict != Verdict::Ok && judgement.passed() => format!("{verdict} (expected)"),
+            _ => verdict.to_string(),
+        }
+    }
+
+    /// Why it is not `ok`, and then its warnings.
+    pub(crate) fn remarks(self) -> Vec<String> {
+        let mut remarks = self.result.reasons.clone();
+        remarks.extend(self.remarks_beyond_reasons());
+        remarks
+    }
+
+    /// For a view that shows the call's own reasons elsewhere.
+    pub(crate) fn remarks_beyond_reasons(self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        if let Some(judgement) = self.judgement {
+            let own = judgement.reasons.iter().filter(|reason| !self.result.reasons.contains(reason));
+            remarks.extend(own.map(|reason| format!("gate: {reason}")));
+            if judgement.failed() && judgement.allow_failure {
+                remarks.push("the chain allows this step to fail".into());
+            }
+            if judgement.is_unjudged() && self.result.verdict == Verdict::Ok {
+                remarks.push("no record says whether this step passed its gate".into());
+            }
+        }
+        remarks.extend(self.result.warnings.iter().map(|warning| format!("warning: {warning}")));
+        remarks
+    }
+}
+
+impl ChainRun {
+    pub(crate) fn tone(&self) -> Verdict {
+        match self.outcome.as_deref() {
+            Some("ok") => Verdict::Ok,
+            Some("failed") => Verdict::Failed,
+            _ => Verdict::Incomplete,
+        }
+    }
+
+    pub(crate) fn headline(&self, is_live: bool) -> String {
+        let outcome = match (&self.outcome, &self.error) {
+            (None, _) if is_live => "no outcome yet: it is still running".into(),
+            (None, _) => "no outcome is on the record".into(),
+            (Some(outcome), None) => outcome.clone(),
+            (Some(outcome), Some(error)) => format!("{outcome}: {error}"),
+        };
+        format!("chain run {}: {outcome}", self.run)
+    }
+
+    /// A line for each step that did not simply run and pass.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        self.judgements.iter().filter(|judgement| judgement.status != "ok").map(Judgement::describe).collect()
+    }
+}
+
+impl Judgement {
+    pub(crate) fn describe(&self) -> String {
+        let allowed = if self.failed() && self.allow_failure { " (allowed)" } else { "" };
+        let colon = if self.reasons.is_empty() { "" } else { ": " };
+        format!("{}: {}{allowed}{colon}{}", self.step, self.status, self.reasons.join("; "))
+    }
+}
