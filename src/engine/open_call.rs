@@ -1,16 +1,19 @@
 //! A call whose log is open: it writes down what the runner sees, and then seals the log.
 
+mod secret_search;
+
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use self::secret_search::SecretSearch;
 use super::live_events::LiveEvents;
 use super::{CallWatcher, Progress};
 use crate::base::files;
 use crate::call::{CallEvents, Recording};
 use crate::exec::{ChildListener, signal};
-use crate::log::{Header, Sibling, Trailer, Writer};
+use crate::log::{Header, Sibling, Trailer, Writer, secret_notes};
 use crate::model::{Context, Error, Result, Setting, Stream};
 use crate::observe::{Emit, Observer};
 use crate::plan::Plan;
@@ -25,6 +28,7 @@ pub(super) struct OpenCall<'a> {
     pub(super) header: &'a Header,
     pub(super) plan: &'a Plan,
     observer: Option<Observer<'a>>,
+    secrets: SecretSearch,
     /// Only an observed call that has started has events.
     pub(super) events: Option<CallEvents<LiveEvents>>,
 }
@@ -45,7 +49,8 @@ impl<'a> OpenCall<'a> {
         })?;
         writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
-        Ok(Self { watcher, path, store, writer, header, plan, observer, events: None })
+        let secrets = SecretSearch::new(&plan.secret_values(std::env::vars_os()), header);
+        Ok(Self { secrets, watcher, path, store, writer, header, plan, observer, events: None })
     }
 
     pub(super) fn id(&self) -> &str {
@@ -60,6 +65,7 @@ impl<'a> OpenCall<'a> {
     pub(super) fn close(mut self, mut trailer: Trailer) -> Result<Recording> {
         trailer.warnings.extend(self.plan.warnings.iter().cloned());
         let findings = self.observer.take().map(|observer| self.judge(observer, &mut trailer));
+        self.note_secrets(&mut trailer);
         let (store, id) = (self.store, &self.header.id);
         let enter = |seal: &str| ledger::append(&store.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id }]);
         let entered = self.writer.finish(trailer, enter).at("finish the log", &self.path)?;
@@ -70,6 +76,17 @@ impl<'a> OpenCall<'a> {
             recording.log.doubts.push(format!("the call could not be entered in the ledger: {error}"));
         }
         Ok(recording)
+    }
+
+    fn note_secrets(&mut self, trailer: &mut Trailer) {
+        let notes = &self.secrets.notes;
+        if !notes.is_empty()
+            && let Err(error) = self.writer.add_section(secret_notes::SECTION, |out| secret_notes::write(notes, out))
+        {
+            trailer
+                .warnings
+                .push(format!("a secret variable's value is in this log, and masking may miss it: {error}"));
+        }
     }
 
     pub(super) fn send_events(&mut self) {
@@ -95,6 +112,7 @@ impl ChildListener for OpenCall<'_> {
 
     fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()> {
         let ms = self.writer.record(stream, chunk, elapsed.as_millis() as u64)?;
+        self.secrets.feed(stream, chunk);
         match (&mut self.observer, &mut self.events, stream) {
             (Some(observer), Some(framed), Stream::Stdout) => {
                 framed.events.set_time(ms);

@@ -8,6 +8,7 @@ mod header;
 mod python;
 mod reader;
 mod seal;
+pub(crate) mod secret_notes;
 mod section;
 mod siblings;
 mod spool;

@@ -177,7 +177,6 @@ impl Log {
     }
 
     /// The exact bytes of a section after the trailer. An unfinished log has none, since it may be cut short.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn section(&self, name: &str) -> Option<Section> {
         self.trailer.as_ref()?;
         self.sections.iter().find(|(listed, _)| listed.name == name).map(|(_, section)| section.clone())

@@ -132,7 +132,6 @@ impl Writer {
 
     /// Adds a named section that holds whatever bytes `fill` writes, in flat memory.
     /// After an error the section is left out, and the log can still be finished.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn add_section(
         &mut self,
         name: &str,

@@ -8,7 +8,31 @@ use super::environment::{TASK, get, same_name, set};
 use super::{Environment, Plan};
 use crate::exec::LINEAGE;
 
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH"];
+/// An override whose name holds one of these anywhere is kept out of the log, to be on the safe side.
+const SECRET_HINTS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH"];
+/// A word of a secret's name ends in one of these, as in `PGPASSWORD`.
+const SECRET_ENDINGS: [&str; 11] = [
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "APIKEY",
+    "ACCESSKEY",
+    "SECRETKEY",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "SSHPASS",
+];
+/// Or it is one of these, which also end ordinary words.
+const SECRET_WORDS: [&str; 11] =
+    ["KEY", "KEYS", "PASS", "PWD", "PW", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "CREDS"];
+/// A name that ends in one of these tells of a secret, and holds none.
+const DESCRIBING_WORDS: [&str; 14] =
+    ["FILE", "PATH", "DIR", "SOCK", "URL", "HOST", "NAME", "USER", "TYPE", "MODE", "METHOD", "PROVIDER", "LIMIT", "MS"];
+const SWITCHES: [&str; 6] = ["enabled", "disabled", "default", "required", "optional", "undefined"];
+/// A shorter value would be found in ordinary text.
+const SHORTEST_SECRET: usize = 6;
 
 impl Plan {
     pub(crate) fn child_environment(
@@ -41,11 +65,40 @@ impl Plan {
     /// The overrides as the log shows them.
     pub(crate) fn masked_environment(&self) -> BTreeMap<String, String> {
         let mask = |(name, value): &(String, OsString)| {
-            let secret = SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+            let secret = is_secret_name(name) || SECRET_HINTS.iter().any(|word| name.to_uppercase().contains(word));
             (name.clone(), if secret { "***".into() } else { mask_url_passwords(&value.to_string_lossy()) })
         };
         self.env.iter().map(mask).collect()
     }
+
+    /// The values to mask wherever they occur. One that the child does not get may still be in its arguments.
+    pub(crate) fn secret_values(&self, inherited: impl Iterator<Item = (OsString, OsString)>) -> Vec<String> {
+        let overrides = self.env.iter().map(|(name, value)| (name.into(), value.clone()));
+        let mut values = Vec::new();
+        for (name, value) in inherited.chain(overrides) {
+            let value = value.to_str().unwrap_or_default().trim();
+            if is_secret_name(&name.to_string_lossy()) && could_be_secret(value) {
+                values.push(value.to_owned());
+            }
+        }
+        values.sort();
+        values.dedup();
+        values
+    }
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words = name.split(['_', '-', '.']);
+    let is_secret = |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end));
+    let describes = words.clone().next_back().is_some_and(|last| DESCRIBING_WORDS.contains(&last));
+    name != "PWD" && !name.starts_with("GIT_CONFIG_KEY_") && !describes && words.clone().any(is_secret)
+}
+
+fn could_be_secret(value: &str) -> bool {
+    // A key in base64 may start with a slash too, but names no file.
+    let is_path = || Path::new(value).has_root() && Path::new(value).exists();
+    value.len() >= SHORTEST_SECRET && !SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word)) && !is_path()
 }
 
 fn mask_url_passwords(value: &str) -> String {
