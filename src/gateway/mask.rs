@@ -5,13 +5,14 @@ use serde::Serialize;
 
 use super::Gateway;
 use crate::export::mask::Redactor;
-use crate::model::Result;
+use crate::model::{Context, Result};
+use crate::store::task::Task;
 
 /// Whether to mask secrets in what is written. The logs themselves always stay exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Masking {
-    /// Mask what has the shape of a secret, and what the patterns in `config.toml` match.
+    /// Mask what has the shape of a secret, the values of secret variables, and what the patterns in `config.toml` match.
     On,
     /// Leave secrets in.
     Off,
@@ -44,6 +45,18 @@ impl Gateway {
         let mut redactor = self.redactor(Masking::On)?;
         let text = redactor.text(text);
         Ok(MaskedText { text, secrets_masked: redactor.count() })
+    }
+
+    /// Knows the secret variables of all the task's calls, since one call's output is often another's input.
+    pub(super) fn task_redactor(&self, task: &Task, masking: Masking) -> Result<Redactor> {
+        let (store, mut redactor) = (self.store()?, self.redactor(masking)?);
+        for atom in task.atoms.iter().filter(|_| masking == Masking::On) {
+            // A log that has gone meanwhile is for the export to report.
+            if let Ok(call) = store.recipes.open(&atom.result.log_path) {
+                redactor.learn_values(&call).at("read", call.path())?;
+            }
+        }
+        Ok(redactor)
     }
 
     pub(super) fn redactor(&self, masking: Masking) -> Result<Redactor> {

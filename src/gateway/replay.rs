@@ -73,6 +73,12 @@ impl Gateway {
     ) -> Result<Written> {
         let mut redactor = self.redactor(masking)?;
         redactor.learn(call).at("read", call.path())?;
+        if view == ReplayView::Result && redactor.is_on() {
+            let result = call.result()?;
+            for (stream, tail) in [(Stream::Stdout, &result.stdout_tail), (Stream::Stderr, &result.stderr_tail)] {
+                redactor.learn_tail(call, stream, tail).at("read", call.path())?;
+            }
+        }
         redactor.stream(out, |out| call.write_view(view, out)).doing(|| "write the output".into())?;
         Ok(Written { secrets_masked: redactor.count() })
     }

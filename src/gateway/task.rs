@@ -62,7 +62,7 @@ impl Gateway {
     /// # Errors
     /// If a log cannot be read or `out` cannot be written, or masking cannot use `config.toml`.
     pub fn export(&self, task: &Task, format: ExportFormat, masking: Masking, out: &mut dyn Write) -> Result<Written> {
-        let (store, mut redactor) = (self.store()?, self.redactor(masking)?);
+        let (store, mut redactor) = (self.store()?, self.task_redactor(task, masking)?);
         let written = match format {
             ExportFormat::Tree => tree::write(&store, task, false, &mut redactor, out),
             ExportFormat::FullTree => tree::write(&store, task, true, &mut redactor, out),

@@ -44,7 +44,7 @@ fn secrets_are_masked_in_what_is_shared_and_kept_in_the_log() {
 fn the_logs_own_escapes_hide_no_secret() {
     let world = World::new();
     let key = "-----BEGIN PRIVATE KEY-----\nMIIEow\nIBAAKC\n-----END PRIVATE KEY-----";
-    world.write("bytes", "a\0sk-0123456789abcdefgh");
+    world.write("bytes", ["a\0sk", "0123456789abcdefgh"].join("-"));
     world.run(&format!("run --task-id='{key}' tool file bytes err '{key}'")).exits(0);
     world.run("replay last --redact").omits("MIIEow").omits("IBAAKC").omits("sk-0");
 }
@@ -60,4 +60,96 @@ fn a_secret_that_was_split_over_deltas_is_masked() {
     for shared in [page, replay("replay last --redact"), replay("replay last --events --redact")] {
         shared.omits("012345").omits("abcdefghij");
     }
+}
+
+const VALUE: &str = "plum\"tree/梅&orchard";
+
+#[test]
+fn a_password_in_coloured_json_is_masked_on_the_page() {
+    let world = World::new();
+    world.play("mytool", &["line", "\x1b[34;1m\"password\"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m\"hunter2222\"\x1b[0m"]);
+    world.run("run --task-id t mytool").exits(0);
+    world.run("task t --html").stdout_has("1 secret masked").omits("hunter2222");
+}
+
+#[test]
+fn a_secret_variable_that_is_echoed_is_masked_in_every_export() {
+    let world = World::new();
+    world.play("mytool", &["out", "saw plum\"tr", "pause", "30", "out", "ee/梅&orchard\n"]);
+    world.run(&format!("run --task-id t --env 'MY_TOKEN={VALUE}' mytool")).exits(0);
+    world.run("replay last --stdout --redact").prints("saw [REDACTED]\n");
+    for export in ["task t --html", "replay last --redact", "replay last --json --redact"] {
+        world.run(export).stdout_has("saw [REDACTED]").omits("orchard");
+    }
+    assert_eq!(world.out("replay last").matches("orchard").count(), 1);
+}
+
+#[test]
+fn an_inherited_secret_is_masked_where_it_is_escaped_but_a_path_or_a_switch_is_not() {
+    let world = World::new();
+    let line = |value| json!({ "saw": value, "rest": "/tmp/agent.1 true Ann Author" }).to_string();
+    world.play("mytool", &["out", &line(VALUE)]);
+    let variables = [
+        ("DB_PASS", VALUE),
+        ("SSH_AUTH_SOCK", "/tmp/agent.1"),
+        ("USE_AUTH", "true"),
+        ("GIT_AUTHOR_NAME", "Ann Author"),
+    ];
+    assert!(world.command("run mytool").envs(variables).output().unwrap().status.success());
+    world.run("replay last --stdout --redact").prints(line("[REDACTED]"));
+}
+
+#[test]
+fn a_secret_variable_in_an_argument_is_masked() {
+    let world = World::new();
+    world.play("mytool", &[]);
+    world.run("run --task-id t --env MY_TOKEN=plum-orchard mytool plum-orchard").exits(0);
+    for export in ["task t --html", "replay last --redact"] {
+        world.run(export).stdout_has("[REDACTED]").omits("orchard");
+    }
+}
+
+#[test]
+fn a_secret_variable_that_occurs_only_in_deltas_is_masked() {
+    let world = World::new();
+    let delta = |piece| json!({ "type": "message", "role": "assistant", "content": piece, "delta": true }).to_string();
+    world.play("gemini", &["line", &delta("it is plum"), "line", &delta("\"tree/梅"), "line", &delta("&orchard.")]);
+    world.run(&format!("ask --task-id t --env 'MY_TOKEN={VALUE}' gemini hi")).exits(1);
+    for export in ["task t --html", "replay last --redact", "replay last --events --redact"] {
+        world.run(export).omits("plum").omits("梅").omits("orchard");
+    }
+}
+
+#[test]
+fn a_secret_variable_that_never_occurs_leaves_no_trace() {
+    let world = World::new();
+    world.run("run --env DB_PASS=x --env MY_TOKEN=plum-orchard tool out hi").exits(0);
+    assert_eq!(world.last()["env_overrides"], json!({ "DB_PASS": "***", "MY_TOKEN": "***" }));
+    world.run("replay last").omits("orchard").omits("secrets");
+}
+
+#[test]
+fn a_tail_that_starts_inside_a_secret_is_masked() {
+    let world = World::new();
+    world.play("mytool", &["out", "password=hunter2222orchard end"]);
+    world.run("run --tail 11 mytool").exits(0);
+    assert_eq!(world.run("replay last --json --redact").json()["stdout_tail"], "[REDACTED] end");
+}
+
+#[test]
+fn a_secret_that_was_split_over_the_deltas_of_a_tools_input_is_masked() {
+    let world = World::new();
+    let delta = |piece| json!({ "type": "stream_event", "event": { "delta": { "partial_json": piece } } }).to_string();
+    world.play("claude", &["line", &delta(r#"{"command":"login password=hun"#), "line", &delta(r#"ter2222"}"#)]);
+    world.run("ask claude hi").exits(1);
+    world.run("replay last --stdout --redact").stdout_has("password=[REDACTED]").omits("hun").omits("ter2222");
+}
+
+#[test]
+fn a_value_that_one_call_noted_is_masked_in_the_earlier_calls_of_its_task() {
+    let world = World::new();
+    world.play("mytool", &["out", "plum-orchard"]);
+    world.run("run --task-id t mytool").exits(0);
+    world.run("run --task-id t --env MY_TOKEN=plum-orchard mytool").exits(0);
+    world.run("task t --html").stdout_has("1 secret masked").omits("orchard");
 }
