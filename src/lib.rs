@@ -66,8 +66,8 @@ pub mod cli;
 
 pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
 pub use audit::{
-    Check, Claims, FolderFinding, FolderVerification, ReportClaim, ReportVerification, Subject, Verification,
-    VerificationStatus,
+    Check, Claims, FolderFinding, FolderVerification, ReportCall, ReportClaim, ReportVerification, Subject,
+    Verification, VerificationStatus,
 };
 pub use call::{
     EntryContent, GatewayResult, Position, Recording, ReplayNotice, ReplayView, Speaker, ToolCall, ToolResult,

@@ -45,6 +45,11 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<FolderVerificat
     let listing = fs::read_dir(&store.dir).into_iter().flatten().flatten();
     let names: Vec<String> = listing.filter_map(|entry| Some(id_of(entry.file_name().to_str()?)?.to_owned())).collect();
     let mut audit = FolderVerification::default();
+    if !store.dir.is_dir() {
+        let reason = "there is no such folder; check --dir and CLI_GATEWAY_LOG_DIR".into();
+        audit.failures.push(FolderFinding { id: store.dir.to_string_lossy().into(), reason });
+        return Ok(audit);
+    }
     let entries = audit.read_ledger(store, head)?;
 
     for (id, (kind, seal)) in &entries {

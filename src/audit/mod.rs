@@ -1,16 +1,22 @@
 //! Checking claims against the record.
 
+mod citation;
+mod echo;
 mod evidence;
 pub(crate) mod folder;
 mod handoff;
+mod markdown;
+mod nearest;
+mod outline;
 mod quotation;
 mod receipts;
 pub(crate) mod report;
+mod search;
 pub(crate) mod verify;
 
 pub(crate) use evidence::Evidence;
 pub use folder::{FolderFinding, FolderVerification};
-pub use report::{ReportClaim, ReportVerification};
+pub use report::{ReportCall, ReportClaim, ReportVerification};
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use verify::{Claims, Subject, Verification, VerificationStatus};

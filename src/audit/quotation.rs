@@ -1,151 +1,140 @@
-//! Whether a call said something word for word, and what it said instead.
+//! Whether a call said its quotations word for word. Each step reads the call once for them all.
 
 use std::io::{self, Write};
 
-use crate::base::files::FnWriter;
-use crate::base::seeker::{Needle, Seeker};
-use crate::base::text::{EscapeFilter, excerpt};
+use super::echo;
+use super::nearest::nearest;
+use super::outline::Quote;
+use super::search::{Hit, Search};
 use crate::call::Recording;
+use crate::model::{Format, Stream};
 
-/// How much of each form of the output is searched for the nearest text, and of each line.
-const NEAREST_WITHIN: usize = 16 << 20;
-const LONGEST_LINE: usize = 4 << 10;
-/// The size of the tables that [`pairs`] points into.
-const PLACES: usize = 1 << 14;
+/// How many false quotations of a call are shown with the nearest text, which takes a pass for each.
+const HINTS: usize = 3;
 
-/// Drops what a report cannot be expected to keep: colours, indentation and where lines break.
-struct Flattener {
-    /// None where escape sequences are compared like any other text.
-    escapes: Option<EscapeFilter>,
-    last: Option<u8>,
-    gap: bool,
+#[derive(Clone, Debug)]
+pub(super) enum Finding {
+    Said { hit: Hit, remark: Option<&'static str> },
+    OnlyInPrompt,
+    NotSaid { nearest: Option<String> },
 }
 
-impl Flattener {
-    /// A title or a link can hold any words. If they were dropped from a quotation, a report could
-    /// show words that nobody checked, so such a quotation is compared with its sequences in place.
-    fn for_quote(quote: &str) -> Self {
-        let is_colour = |after_esc: &str| {
-            let ending = after_esc.strip_prefix('[').map(|rest| rest.trim_start_matches(|c| matches!(c, ' '..='?')));
-            ending.is_some_and(|ending| ending.starts_with(|c| matches!(c, '@'..='~')))
-        };
-        let has_only_colours = quote.split('\x1b').skip(1).all(is_colour);
-        Self { escapes: has_only_colours.then(EscapeFilter::default), last: None, gap: false }
-    }
-
-    fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut flat = Vec::with_capacity(bytes.len());
-        for &byte in bytes {
-            if self.escapes.as_mut().is_some_and(|escapes| !escapes.keeps(byte)) {
-                continue;
-            }
-            if byte.is_ascii_whitespace() {
-                self.gap = true;
-                continue;
-            }
-            // Chinese is wrapped anywhere, with no space to take the break's place.
-            if std::mem::take(&mut self.gap) && self.last.is_some_and(|last| last.is_ascii() && byte.is_ascii()) {
-                flat.push(b' ');
-            }
-            flat.push(*self.last.insert(byte));
-        }
-        flat
-    }
-}
-
-pub(super) fn occurs(call: &Recording, quote: &str) -> io::Result<bool> {
-    let pairs = [('`', '`'), ('"', '"'), ('“', '”'), ('「', '」')];
-    let unwrapped = pairs.iter().find_map(|&(open, close)| quote.strip_prefix(open)?.strip_suffix(close));
-    for text in [quote].into_iter().chain(unwrapped) {
-        let needle = Flattener::for_quote(text).push(text.as_bytes());
-        let found = call.any_output(|write| {
-            let mut flattener = Flattener::for_quote(text);
-            Seeker::finds(Needle::Words(&needle), |out| {
-                write(&mut FnWriter(|bytes: &[u8]| out.write_all(&flattener.push(bytes))))
-            })
-        })?;
-        if found {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// The line of the call's output that is most like the quotation, or like its first false line.
-pub(super) fn nearest(call: &Recording, quote: &str) -> io::Result<Option<String>> {
-    let mut lines = quote.lines().take(50).filter(|line| *line != quote);
-    let mut best = Nearest::new(lines.find(|line| !occurs(call, line).unwrap_or(true)).unwrap_or(quote));
+pub(super) fn find(call: &Recording, quotes: &[&Quote]) -> io::Result<Vec<Finding>> {
+    let spellings: Vec<Vec<&str>> = quotes.iter().map(|quote| spellings(quote)).collect();
+    let mut hits = vec![None; quotes.len()];
     call.any_output(|write| {
-        best.left = NEAREST_WITHIN;
-        // Writing fails at the limit, so that the rest is not read.
-        write(&mut best).or_else(|error| if best.left == 0 { Ok(()) } else { Err(error) })?;
-        best.end_line();
-        Ok(false)
+        improve(&mut hits, &spellings, write)?;
+        Ok(hits.iter().all(|hit| *hit == Some(Hit::Lines)))
     })?;
-    Ok(best.text.map(|text| excerpt(&text, 200)))
-}
+    let finding =
+        |hit: Option<Hit>| hit.map_or(Finding::NotSaid { nearest: None }, |hit| Finding::Said { hit, remark: None });
+    let mut findings: Vec<Finding> = hits.into_iter().map(finding).collect();
+    find_across_streams(call, quotes, &mut findings)?;
+    discount_echoes(call, &spellings, &mut findings)?;
 
-/// Each two neighbouring characters, hashed to a place in a table. A clash only blurs a hint.
-fn pairs(text: &str) -> impl Iterator<Item = usize> {
-    let mut previous = 0_u32;
-    let place = move |next: char| {
-        let pair = (std::mem::replace(&mut previous, next.into()) << 16) ^ u32::from(next);
-        (pair.wrapping_mul(0x9e37_79b1) >> (u32::BITS - PLACES.ilog2())) as usize
-    };
-    text.chars().map(place).skip(1)
-}
-
-struct Nearest {
-    wanted: Vec<bool>,
-    wanted_count: usize,
-    /// The number of the last line that held each pair, so that a line counts it once.
-    held_by: Vec<u32>,
-    number: u32,
-    line: Vec<u8>,
-    left: usize,
-    score: f64,
-    text: Option<String>,
-}
-
-impl Nearest {
-    fn new(quote: &str) -> Self {
-        let mut wanted = vec![false; PLACES];
-        let wanted_count = pairs(quote).filter(|&pair| !std::mem::replace(&mut wanted[pair], true)).count();
-        let held_by = vec![0; PLACES];
-        Self { wanted, wanted_count, held_by, number: 0, line: Vec::new(), left: 0, score: 0.0, text: None }
-    }
-
-    fn end_line(&mut self) {
-        let line = String::from_utf8_lossy(&self.line);
-        self.number += 1;
-        let (mut own, mut shared) = (0, 0);
-        for pair in pairs(line.trim()) {
-            let new = std::mem::replace(&mut self.held_by[pair], self.number) != self.number;
-            own += u32::from(new);
-            shared += u32::from(new & self.wanted[pair]);
+    let mut hints = 0;
+    for (place, finding) in findings.iter_mut().enumerate() {
+        if let Finding::NotSaid { nearest: hint } = finding
+            && hints < HINTS
+        {
+            *hint = nearest(call, first_false_line(call, quotes[place])?)?;
+            hints += 1;
         }
-        // Mostly how much of the quotation the line holds; among equals, the line with least else.
-        let score = f64::from(shared) / (self.wanted_count as f64 + f64::from(own) / 8.0);
-        if score > self.score {
-            (self.score, self.text) = (score, Some(line.into_owned()));
-        }
-        self.line.clear();
     }
+    Ok(findings)
 }
 
-impl Write for Nearest {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = &bytes[..bytes.len().min(self.left).min(LONGEST_LINE - self.line.len())];
-        let taken = memchr::memchr(b'\n', room).map_or(room, |end| &room[..=end]);
-        self.left -= taken.len();
-        self.line.extend_from_slice(taken);
-        if taken.ends_with(b"\n") || self.line.len() == LONGEST_LINE {
-            self.end_line();
-        }
-        Ok(taken.len())
-    }
+/// Whether each quotation, `>` and all, is lines that the call printed on stderr. Those get into a report that is
+/// written with `2>>`, just before the call's receipt.
+pub(super) fn are_stderr(call: &Recording, quotes: &[&Quote]) -> io::Result<Vec<bool>> {
+    let sources: Vec<&str> = quotes.iter().map(|quote| quote.source.as_str()).collect();
+    whole_lines_of(call, Stream::Stderr, &sources)
+}
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+/// The whole quotation, if each of its lines is true on its own.
+fn first_false_line<'a>(call: &Recording, quote: &'a Quote) -> io::Result<&'a str> {
+    let text = quote.rendered.trim();
+    if !text.contains('\n') {
+        return Ok(text);
     }
+    let lines: Vec<Vec<&str>> = text.lines().map(|line| vec![line]).collect();
+    let mut hits = vec![None; lines.len()];
+    call.any_output(|write| improve(&mut hits, &lines, write).map(|()| false))?;
+    Ok(hits.iter().position(Option::is_none).map_or(text, |place| lines[place][0]))
+}
+
+fn spellings(quote: &Quote) -> Vec<&str> {
+    let rendered = quote.rendered.trim();
+    let marks = [('"', '"'), ('“', '”'), ('「', '」')];
+    let unwrapped = marks.iter().find_map(|&(open, close)| rendered.strip_prefix(open)?.strip_suffix(close));
+    let same_words = quote.typed.split_ascii_whitespace().eq(rendered.split_ascii_whitespace());
+    [Some(rendered), (!same_words).then_some(&quote.typed), unwrapped].into_iter().flatten().collect()
+}
+
+/// Looks in one more stream for each quotation that has not been found as whole lines.
+fn improve(
+    hits: &mut [Option<Hit>],
+    spellings: &[Vec<&str>],
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let open = (0..hits.len()).filter(|&place| hits[place] != Some(Hit::Lines));
+    let (places, texts): (Vec<usize>, Vec<&str>) =
+        open.flat_map(|place| spellings[place].iter().map(move |text| (place, *text))).unzip();
+    for (place, hit) in places.into_iter().zip(Search::run(&texts, fill)?) {
+        if hits[place].is_none() || hit == Some(Hit::Lines) {
+            hits[place] = hit;
+        }
+    }
+    Ok(())
+}
+
+fn whole_lines_of(call: &Recording, stream: Stream, texts: &[&str]) -> io::Result<Vec<bool>> {
+    let hits = Search::run(texts, |out| call.copy(stream, out).map(drop))?;
+    Ok(hits.into_iter().map(|hit| hit == Some(Hit::Lines)).collect())
+}
+
+/// A terminal shows both streams as one, in an order that two pipes do not keep. So a quotation may mix them, if its
+/// lines from each stream follow each other there.
+fn find_across_streams<'a>(call: &Recording, quotes: &[&'a Quote], findings: &mut [Finding]) -> io::Result<()> {
+    for spelling in [|quote: &'a Quote| quote.typed.trim(), |quote: &'a Quote| quote.rendered.trim()] {
+        let is_open = |&place: &usize| {
+            matches!(findings[place], Finding::NotSaid { .. }) && spelling(quotes[place]).contains('\n')
+        };
+        let (places, lines): (Vec<usize>, Vec<&str>) = (0..quotes.len())
+            .filter(is_open)
+            .flat_map(|place| spelling(quotes[place]).lines().map(move |line| (place, line)))
+            .unzip();
+        let on_stdout = whole_lines_of(call, Stream::Stdout, &lines)?;
+        let (mut stdout_parts, mut stderr_parts) =
+            (vec![String::new(); quotes.len()], vec![String::new(); quotes.len()]);
+        for (index, (&place, line)) in places.iter().zip(lines).enumerate() {
+            let parts = if on_stdout[index] { &mut stdout_parts } else { &mut stderr_parts };
+            parts[place].extend([line, "\n"]);
+        }
+        let holds = |stream, parts: &[String]| {
+            whole_lines_of(call, stream, &parts.iter().map(String::as_str).collect::<Vec<_>>())
+        };
+        let (in_stdout, in_stderr) = (holds(Stream::Stdout, &stdout_parts)?, holds(Stream::Stderr, &stderr_parts)?);
+        for place in (0..quotes.len()).filter(|&place| in_stdout[place] && in_stderr[place]) {
+            let remark = Some("it mixes stdout and stderr, whose order is not checked");
+            findings[place] = Finding::Said { hit: Hit::Lines, remark };
+        }
+    }
+    Ok(())
+}
+
+/// Words that the prompt holds must also be among the agent's own.
+fn discount_echoes(call: &Recording, spellings: &[Vec<&str>], findings: &mut [Finding]) -> io::Result<()> {
+    let mut in_prompt = vec![None; findings.len()];
+    improve(&mut in_prompt, spellings, |out| echo::write_prompt(call, out))?;
+    let is_doubtful = |&place: &usize| in_prompt[place].is_some() && matches!(findings[place], Finding::Said { .. });
+    let places: Vec<usize> = (0..findings.len()).filter(is_doubtful).collect();
+    let doubtful: Vec<Vec<&str>> = places.iter().map(|&place| spellings[place].clone()).collect();
+    let mut own = vec![None; places.len()];
+    improve(&mut own, &doubtful, |out| echo::write_own_words(call, out))?;
+    let remark = (call.format() != Format::Jsonl).then_some("the prompt has these words too, so they may be its echo");
+    for (place, hit) in places.into_iter().zip(own) {
+        findings[place] = hit.map_or(Finding::OnlyInPrompt, |hit| Finding::Said { hit, remark });
+    }
+    Ok(())
 }

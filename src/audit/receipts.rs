@@ -1,102 +1,158 @@
-//! Finding the receipts and block quotes in a report, as agents write one.
+//! The receipts on one line of a report, as agents write them.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::verify::Claims;
-
-static LOG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[^A-Za-z0-9_-])log=").expect("a valid pattern"));
+/// A field's name in any letters that look like it, so that a false field cannot pass for prose.
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|[^A-Za-z0-9_])(seal|exit|verdict)=[`*]*(-?[A-Za-z0-9]+)").expect("a valid pattern")
+    let pattern = r#"(?xi)
+        (?: (?<seal>[sѕｓ][eеｅ][aаαａ][lӏｌ]) | (?<exit>[eеｅ][xхｘ][iіｉ][tｔ])
+          | (?<duration>[dԁ]ur[aа]t[iі][oоο]n) | (?<verdict>v[eе]r[dԁ][iі][cс]t) | (?<log>[lӏｌ][oоοｏ][gｇ]) )
+        [`*"']* \s* (?<sign>[=＝:：]) [\s`*"'<“「]*"#;
+    Regex::new(pattern).expect("a valid pattern")
 });
-/// List markers and indentation, which may come before a quote or a fence.
-static LEAD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:(?:[-*+]|[0-9]+[.)])\s+)*").expect("a valid pattern"));
+static VALUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[-−+]?[\w--[_\p{Han}]]+(?:\.[0-9]+[a-z]*)?").expect("a valid pattern"));
+static INVISIBLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\p{Default_Ignorable_Code_Point}").expect("a valid pattern"));
+/// How the gateway names a log, which tells one from a program's own `log=/var/app.log`.
+static LOG_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]{8}-[0-9]{6}-").expect("a valid pattern"));
+const LABEL: &str = "cli-gateway:";
 /// Where a path that is none of ours probably ends.
-const PUNCTUATION: &str = "`'\"*)]>,;，。；、）】」”";
+const PUNCTUATION: &str = "`'\"*)]>,;|，。；、）】」”";
 
-#[derive(Debug)]
-pub(super) enum Item {
-    Receipt {
-        /// The ways to read the path, shortest first: it may hold spaces, and even `.log`.
-        paths: Vec<String>,
-        claims: Claims,
-    },
-    Quote(String),
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Key {
+    Seal,
+    Exit,
+    Duration,
+    Verdict,
+    Log,
 }
 
-/// Each item with its line number.
-pub(super) fn parse(report: &str) -> Vec<(usize, Item)> {
-    let mut items: Vec<(usize, Item)> = Vec::new();
-    let (mut fence, mut quoting, mut wrapped) = (None::<String>, false, String::new());
-    // Markdown also ends a line at a lone CR, behind which a quotation would otherwise go unchecked.
-    for (number, line) in (1..).zip(report.lines().flat_map(|line| line.split('\r'))) {
-        let text = &line[LEAD.find(line).map_or(0, |lead| lead.end())..];
-        let quoted = text.strip_prefix(['>', '＞']).filter(|_| fence.is_none()).map(str::trim);
-        // A receipt that was wrapped has its seal on one line and its path on the next.
-        let whole = format!("{wrapped} {}", line.replace('＝', "="));
-        let receipts = receipts_in(&whole);
-        wrapped = if receipts.is_empty() && line.contains("seal=") { line.to_owned() } else { String::new() };
-        let is_receipt = !receipts.is_empty() || !wrapped.is_empty();
-        items.extend(receipts.into_iter().map(|receipt| (number, receipt)));
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Field {
+    pub(super) key: Key,
+    pub(super) value: String,
+}
 
-        match (quoted, &fence) {
-            (Some(words), _) if !is_receipt && !words.is_empty() && fence_of(words).is_none() => match items.last_mut()
-            {
-                Some((_, Item::Quote(quote))) if quoting => quote.extend(["\n", words]),
-                _ => items.push((number, Item::Quote(words.to_owned()))),
-            },
-            (Some(_), _) => {
-                quoting = false;
-                continue;
-            }
-            (None, None) => fence = fence_of(text).map(str::to_owned),
-            (None, Some(open)) if fence_of(text).is_some_and(|found| found.starts_with(open.as_str())) => fence = None,
-            (None, Some(_)) => {}
-        }
-        quoting = quoted.is_some();
+/// A receipt, or the part of one that stands on a line.
+#[derive(Debug, Default)]
+pub(super) struct Receipt {
+    /// The ways to read the path, shortest first: it may hold spaces, and even `.log`.
+    pub(super) paths: Vec<String>,
+    /// All but `log=`. A field that is stated twice is checked twice.
+    pub(super) fields: Vec<Field>,
+}
+
+impl Receipt {
+    pub(super) fn get(&self, key: Key) -> Option<&str> {
+        self.fields.iter().find(|field| field.key == key).map(|field| field.value.as_str())
     }
-    items
+
+    /// Whether it can only be meant as one of the gateway's.
+    pub(super) fn is_ours(&self) -> bool {
+        self.get(Key::Seal).is_some() || self.paths.iter().any(|path| LOG_NAME.is_match(path))
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        !self.paths.is_empty() && self.get(Key::Seal).is_some() && self.get(Key::Exit).is_some()
+    }
+
+    /// Whether the two state different things, and so may be parts of one receipt.
+    pub(super) fn complements(&self, other: &Self) -> bool {
+        let in_both = |key| self.get(key).is_some() && other.get(key).is_some();
+        (self.paths.is_empty() || other.paths.is_empty())
+            && ![Key::Seal, Key::Exit, Key::Duration, Key::Verdict].into_iter().any(in_both)
+    }
 }
 
-/// The run of backticks or tildes that opens or closes a code block.
-fn fence_of(line: &str) -> Option<&str> {
-    let mark = line.chars().next().filter(|mark| "`~".contains(*mark))?;
-    let (fence, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
-    (fence.len() >= 3 && !rest.contains(mark)).then_some(fence)
+#[derive(Debug, Default)]
+pub(super) struct ReceiptLine {
+    pub(super) receipts: Vec<Receipt>,
+    /// It has the word that each printed receipt starts with.
+    pub(super) is_labelled: bool,
+    /// It has words that are no part of a receipt.
+    pub(super) has_prose: bool,
 }
 
-fn receipts_in(line: &str) -> Vec<Item> {
-    let starts: Vec<_> = LOG.find_iter(line).map(|found| found.end()).collect();
-    let (mut receipts, mut done) = (Vec::new(), 0);
-    for (place, &start) in starts.iter().enumerate() {
-        let rest = &line[start..starts.get(place + 1).map_or(line.len(), |next| next - "log=".len())];
-        let path = rest.trim_start_matches(['`', '"', '\'', '*', '<', '“', ' ']);
-        let ends = path.match_indices(".log").map(|(at, suffix)| at + suffix.len());
-        let whole = |&end: &usize| !path[end..].starts_with(|c: char| c.is_ascii_alphanumeric() || "/\\_-".contains(c));
-        let mut paths: Vec<String> = ends.filter(whole).take(8).map(|end| path[..end].to_owned()).collect();
+pub(super) fn scan(line: &str) -> ReceiptLine {
+    let line = INVISIBLE.replace_all(line, "");
+    let in_a_word = |at: usize| line[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let names: Vec<_> = FIELD.captures_iter(&line).filter(|name| !in_a_word(name.get_match().start())).collect();
+    let (mut found, mut prose, mut done) = (Vec::new(), String::new(), 0);
+    for (place, name) in names.iter().enumerate() {
+        let whole = name.get_match();
+        let keys = [Key::Seal, Key::Exit, Key::Duration, Key::Verdict];
+        let key = keys.into_iter().find(|key| name.name(&key.to_string()).is_some()).unwrap_or(Key::Log);
+        let next = names.get(place + 1).map_or(line.len(), |next| next.get_match().start());
+        let rest = &line[whole.end()..next];
+        let values = match key {
+            Key::Log => paths_in(rest, !found.is_empty()),
+            _ => VALUE.find(rest).map(|value| value.as_str().to_owned()).into_iter().collect(),
+        };
+        let Some(value) = values.first() else { continue };
+        if matches!(&name["sign"], ":" | "：") && !is_typical(key, value) {
+            continue;
+        }
+        prose.push_str(&line[done..whole.start()]);
+        done = whole.end() + value.len();
+        found.push((key, values));
+    }
+    prose.push_str(&line[done..]);
+    let words = [LABEL, "receipt", "回执"].iter().fold(prose.to_lowercase(), |words, label| words.replace(label, ""));
+    ReceiptLine {
+        receipts: group(found),
+        is_labelled: prose.contains(LABEL),
+        has_prose: words.contains(char::is_alphanumeric),
+    }
+}
 
-        let mut claims = Claims::default();
-        let after =
-            if starts.len() == 1 { rest.get(paths.first().map_or(0, String::len)..).unwrap_or_default() } else { "" };
-        // The fields just before the path are its own; those after it count only for want of them.
-        for field in FIELD.captures_iter(after).chain(FIELD.captures_iter(&line[done..start])) {
-            match &field[1] {
-                "seal" => claims.seal = Some(field[2].to_owned()),
-                "exit" => claims.exit = Some(field[2].parse().unwrap_or(i64::MAX)),
-                _ => claims.verdict = Some(field[2].to_owned()),
-            }
+/// Prose is full of colons, so `exit: the door` is no field, though `exit: 0` is.
+fn is_typical(key: Key, value: &str) -> bool {
+    match key {
+        Key::Seal => value.len() >= 8 && value.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        Key::Exit => value.parse::<i64>().is_ok(),
+        Key::Duration => value.strip_suffix("ms").is_some_and(|ms| ms.parse::<u64>().is_ok()),
+        Key::Verdict => ["ok", "failed", "incomplete"].contains(&value),
+        Key::Log => LOG_NAME.is_match(value),
+    }
+}
+
+fn paths_in(text: &str, follows_a_field: bool) -> Vec<String> {
+    let ends = [".log", ".record"].into_iter().flat_map(|suffix| text.match_indices(suffix));
+    let is_whole = |&end: &usize| !text[end..].starts_with(|c: char| c.is_ascii_alphanumeric() || "/\\_-".contains(c));
+    let mut ends: Vec<usize> = ends.map(|(at, suffix)| at + suffix.len()).filter(is_whole).take(8).collect();
+    ends.sort_unstable();
+    let word = text.split(|c: char| c.is_whitespace() || PUNCTUATION.contains(c)).next().unwrap_or_default();
+    // `log=debug` in prose is no receipt, but one with a field or a path is, whatever it names.
+    if ends.is_empty() && !word.is_empty() && (follows_a_field || word.contains(['/', '\\'])) {
+        ends.push(word.len());
+    }
+    ends.into_iter().map(|end| text[..end].to_owned()).collect()
+}
+
+/// Fields belong to the next `log=`, or to the one before them if the line starts with a `log=`.
+fn group(found: Vec<(Key, Vec<String>)>) -> Vec<Receipt> {
+    let logs_lead = found.first().is_some_and(|(key, _)| *key == Key::Log);
+    let mut logs_left = found.iter().filter(|(key, _)| *key == Key::Log).count();
+    let mut receipts: Vec<Receipt> = Vec::new();
+    for (key, mut values) in found {
+        let is_next = |last: &Receipt| match key {
+            Key::Log => !last.paths.is_empty(),
+            _ if last.paths.is_empty() => key == Key::Seal && logs_left == 0 && last.get(key).is_some(),
+            _ => !logs_lead && logs_left > 0,
+        };
+        let mut receipt = receipts.pop_if(|last| !is_next(last)).unwrap_or_default();
+        if key == Key::Log {
+            receipt.paths = values;
+            logs_left -= 1;
+        } else {
+            receipt.fields.extend(values.pop().map(|value| Field { key, value }));
         }
-        let word = path.split(|c: char| c.is_whitespace() || PUNCTUATION.contains(c)).next().unwrap_or_default();
-        // `log=debug` in prose is no receipt, but one with a seal or a path is, whatever it names.
-        if paths.is_empty() && (claims.seal.is_some() || word.contains(['/', '\\'])) {
-            paths.push(word.to_owned());
-        }
-        done = start;
-        if !paths.is_empty() {
-            receipts.push(Item::Receipt { paths, claims });
-        }
+        receipts.push(receipt);
     }
     receipts
 }
@@ -107,23 +163,6 @@ mod tests {
 
     use super::*;
 
-    fn outline(report: &str) -> Vec<String> {
-        let show = |(_, item)| match item {
-            Item::Receipt { paths, claims } => format!("{} {:?} {:?}", paths.join("|"), claims.seal, claims.exit),
-            Item::Quote(text) => format!("> {text}"),
-        };
-        parse(report).into_iter().map(show).collect()
-    }
-
-    #[test]
-    fn quotes_are_joined_and_code_blocks_hold_none() {
-        let report = "> seal=ab exit=-9\n> log=/a.log\n> one\n> two\n>\n> three\n```\n> npm test\nlog=/b.log\n```\n- > four\nset --log=x.log, log=debug";
-        assert_eq!(
-            outline(report),
-            [r#"/a.log Some("ab") Some(-9)"#, "> one\ntwo", "> three", "/b.log None None", "> four"]
-        );
-    }
-
     proptest! {
         #![proptest_config(crate::seeded(300))]
 
@@ -133,8 +172,11 @@ mod tests {
             folder in "(/|C:\\\\)[a-z 日志]{1,8}",
             after in "(|`|\\*\\*|。|\\.|\\), and so on|，见上| \\|)",
         ) {
-            let report = format!("Done.\r\n{before}cli-gateway: seal=00ff exit=3 duration=1ms log={folder}/x.log{after}\r\n");
-            prop_assert_eq!(outline(&report), [format!(r#"{folder}/x.log Some("00ff") Some(3)"#)]);
+            let found = scan(&format!("{before}cli-gateway: seal=00ff exit=3 duration=1ms log={folder}/x.log{after}"));
+            prop_assert_eq!(found.receipts.len(), 1);
+            let receipt = &found.receipts[0];
+            prop_assert_eq!(&receipt.paths, &[format!("{folder}/x.log")]);
+            prop_assert_eq!((receipt.get(Key::Seal), receipt.get(Key::Exit)), (Some("00ff"), Some("3")));
         }
     }
 }

@@ -1,15 +1,16 @@
 //! One call: is its log intact, and does it bear out what is claimed of it?
 
+use std::io;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Check, Evidence, handoff};
+use super::{Check, Evidence, echo, handoff};
 use crate::base::seeker::{Needle, Seeker};
 use crate::base::text::excerpt;
 use crate::call::{GatewayResult, Recording};
-use crate::model::{Context, Result};
+use crate::model::{Context, Result, Verdict};
 
 /// Fewer digits would be easy to hit by trying.
 pub(crate) const SHORTEST_SEAL: usize = 8;
@@ -20,7 +21,6 @@ pub(crate) const SHORTEST_SEAL: usize = 8;
 pub struct Claims {
     pub(super) seal: Option<String>,
     pub(super) exit: Option<i64>,
-    pub(super) verdict: Option<String>,
     pub(super) cli: Option<String>,
     pub(super) task: Option<String>,
     pub(super) contains: Vec<String>,
@@ -131,46 +131,20 @@ pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Cla
         checks.push(Check::new("the ledger has this seal", fault));
     }
 
-    let differs = |holds: bool, actual: String| (!holds).then_some(actual);
-    if let Some(seal) = &claims.seal {
-        let fault = match &result.seal {
-            _ if seal.len() < SHORTEST_SEAL => Some(format!("a seal needs at least {SHORTEST_SEAL} hex digits")),
-            Some(own) => differs(own.starts_with(&seal.to_lowercase()), format!("its seal is {own}")),
-            None => Some("it has no seal".into()),
-        };
-        checks.push(Check::new(format!("seal={seal}"), fault));
-    }
-    if let Some(exit) = claims.exit {
-        // A shell shows 143 where the result has -15.
-        let holds = result
-            .exit_code
-            .is_some_and(|code| [code.into(), i64::from(code as u32), result.exit_status().into()].contains(&exit));
-        let actual = result.exit_code.map_or_else(
-            || format!("it is {}, with no exit code", result.state),
-            |code| format!("its exit code is {code}"),
-        );
-        checks.push(Check::new(format!("exit={exit}"), differs(holds, actual)));
-    }
-    let verdict = result.verdict.to_string();
-    let facts = [
-        ("verdict", &claims.verdict, Some(&verdict)),
-        ("cli", &claims.cli, Some(&result.element)),
-        ("task", &claims.task, result.task.as_ref()),
-    ];
+    checks.extend(claims.seal.iter().map(|seal| check_seal(&result, seal)));
+    checks.extend(claims.exit.map(|exit| check_exit(&result, exit)));
+    let facts = [("cli", &claims.cli, Some(&result.element)), ("task", &claims.task, result.task.as_ref())];
     for (name, claimed, actual) in facts {
         let Some(claimed) = claimed else { continue };
         let instead = actual.map_or_else(|| format!("it has no {name}"), |actual| format!("its {name} is {actual}"));
         checks.push(Check::new(format!("{name}={claimed}"), differs(actual == Some(claimed), instead)));
     }
     for text in &claims.contains {
-        let found =
-            call.any_output(|write| Seeker::finds(Needle::Text(text.as_bytes()), write)).at("read", call.path())?;
-        checks.push(Check::new(
-            format!("contains \"{}\"", excerpt(text, 80)),
-            differs(found, "the text is in neither its output nor its answer".into()),
-        ));
+        let fault = lacks(call, text).at("read", call.path())?;
+        checks.push(Check::new(format!("contains \"{}\"", excerpt(text, 80)), fault.map(Into::into)));
     }
     checks.extend(handoff::check(evidence, call).at("read", call.path())?);
+    checks.extend(remarks(call, &result));
 
     let status = match checks.iter().filter(|check| check.failed()).count() {
         0 => VerificationStatus::Verified,
@@ -183,4 +157,63 @@ pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Cla
         checks,
         subject: Subject::Call { program_target: call.log.header.program_target.clone(), result: result.into() },
     })
+}
+
+pub(super) fn differs(holds: bool, actual: String) -> Option<String> {
+    (!holds).then_some(actual)
+}
+
+pub(super) fn check_seal(result: &GatewayResult, seal: &str) -> Check {
+    let fault = match &result.seal {
+        _ if seal.len() < SHORTEST_SEAL => Some(format!("a seal needs at least {SHORTEST_SEAL} hex digits")),
+        Some(own) => differs(own.starts_with(&seal.to_lowercase()), format!("its seal is {own}")),
+        None => Some("it has no seal".into()),
+    };
+    Check::new(format!("seal={seal}"), fault)
+}
+
+pub(super) fn check_exit(result: &GatewayResult, exit: i64) -> Check {
+    // A shell shows 143 where the result has -15.
+    let holds = result
+        .exit_code
+        .is_some_and(|code| [code.into(), i64::from(code as u32), result.exit_status().into()].contains(&exit));
+    let actual = result.exit_code.map_or_else(
+        || format!("it is {}, with no exit code", result.state),
+        |code| format!("its exit code is {code}"),
+    );
+    Check::new(format!("exit={exit}"), differs(holds, actual))
+}
+
+/// The verdict as it was judged when the call ended. Today's recipe may judge the stream differently.
+pub(super) fn sealed_verdict(call: &Recording) -> Option<Verdict> {
+    call.log.trailer.as_ref()?.verdict
+}
+
+/// Why the call cannot be said to hold the text.
+fn lacks(call: &Recording, text: &str) -> io::Result<Option<&'static str>> {
+    let needle = Needle::Text(text.as_bytes());
+    if !call.any_output(|write| Seeker::finds(needle, write))? {
+        return Ok(Some("the text is in neither its output nor its answer"));
+    }
+    let is_echo = Seeker::finds(needle, |out| echo::write_prompt(call, out))?
+        && !Seeker::finds(needle, |out| echo::write_own_words(call, out))?;
+    Ok(is_echo.then_some(echo::ONLY_THE_PROMPT))
+}
+
+/// What a reader should know of a call, though it refutes no claim.
+fn remarks(call: &Recording, result: &GatewayResult) -> Vec<Check> {
+    let mut remarks = Vec::new();
+    if result.verdict != Verdict::Ok && result.exit_code.is_some() {
+        let lead = if result.success { "it exited 0, but its" } else { "its" };
+        let why = format!("{lead} verdict is {}: {}", result.verdict, excerpt(&result.reasons.join("; "), 600));
+        remarks.push(Check::open("the call succeeded", why));
+    }
+    if let Some(sealed) = sealed_verdict(call).filter(|sealed| *sealed != result.verdict) {
+        let reasons = call.log.trailer.iter().flat_map(|trailer| &trailer.reasons);
+        let reasons: String = reasons.map(|reason| format!(" ({})", excerpt(reason, 200))).collect();
+        let why = format!("it was sealed as {sealed}{reasons}, but the recipe here says {}", result.verdict);
+        remarks.push(Check::open("its verdict is the sealed one", why));
+    }
+    remarks.extend(result.warnings.iter().map(|warning| Check::open("warning", excerpt(warning, 600))));
+    remarks
 }

@@ -12,8 +12,6 @@ const WINDOW: usize = 4 << 20;
 #[derive(Clone, Copy)]
 pub(crate) enum Needle<'a> {
     Text(&'a [u8]),
-    /// Text that must not start or end inside a word or a number, as `0 tests` does in `80 tests`.
-    Words(&'a [u8]),
     Pattern(&'a Regex),
 }
 
@@ -40,14 +38,8 @@ impl<'a> Seeker<'a> {
     fn match_end(&self) -> Option<usize> {
         let window = &self.window[..];
         let next = |text: &[u8], from: usize| Some(from + memmem::find(window.get(from..)?, text)?);
-        let in_word = |at: usize| {
-            at > 0 && window.get(at - 1..=at).is_some_and(|pair| pair.iter().all(u8::is_ascii_alphanumeric))
-        };
         match self.needle {
             Needle::Text(text) => next(text, self.from).map(|start| start + text.len()),
-            Needle::Words(text) => std::iter::successors(next(text, self.from), |start| next(text, start + 1))
-                .find(|&start| !in_word(start) && !in_word(start + text.len()))
-                .map(|start| start + text.len()),
             Needle::Pattern(pattern) => pattern.shortest_match_at(window, self.from),
         }
     }
@@ -56,7 +48,7 @@ impl<'a> Seeker<'a> {
 impl Write for Seeker<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let overlap = match self.needle {
-            Needle::Text(text) | Needle::Words(text) => text.len() + 1,
+            Needle::Text(text) => text.len() + 1,
             Needle::Pattern(_) => OVERLAP,
         };
         if self.found {
@@ -91,9 +83,6 @@ mod tests {
         let pieces = [&filler[..], b"sts pass"];
         assert!(finds(Needle::Text(b".80"), &pieces));
         assert!(finds(Needle::Text(b"0 tests"), &pieces));
-        assert!(finds(Needle::Words(b"80 tests"), &pieces));
-        assert!(!finds(Needle::Words(b"0 tests"), &pieces));
-        assert!(!finds(Needle::Words(b"80 te"), &pieces));
         assert!(finds(Needle::Pattern(&Regex::new(r"\d+ tests pass$").unwrap()), &pieces));
         assert!(!finds(Needle::Pattern(&Regex::new("te$").unwrap()), &pieces));
     }

@@ -8,6 +8,7 @@ use indicatif::ProgressBar;
 
 use super::call_options::{CallArgs, Form};
 use super::output::{self, notice, notice_text, print, print_json, to_stderr, write_path};
+use super::receipt::ReceiptFile;
 use super::{advice, progress, receipt, signals};
 use crate::base::files::FnWriter;
 use crate::call::{GatewayResult, Recording};
@@ -19,6 +20,7 @@ use crate::plan::Options;
 
 pub(super) fn perform(gateway: &Gateway, request: Request, options: Options, args: &CallArgs) -> Result<i32> {
     let (form, cancel) = (args.form(), Cancel::new());
+    let receipt_file = args.receipt_to.as_deref().map(ReceiptFile::new).transpose()?;
     let gateway = if args.detach { &gateway.clone().recorder(super::own_program()?) } else { gateway };
     let call = gateway.prepare(&request.options(options.cancel(&cancel)))?;
     if call.dropped_stdin() {
@@ -37,12 +39,18 @@ pub(super) fn perform(gateway: &Gateway, request: Request, options: Options, arg
     let finished = call.owning_the_process().run(&mut terminal);
     terminal.bar.iter().for_each(ProgressBar::finish_and_clear);
     drop(forwarding);
-    show_ending(finished?, form, answers)
+    show_ending(finished?, form, answers, receipt_file)
 }
 
 /// Prints what comes after the child's own output, and gives the exit status.
-fn show_ending(FinishedCall { recording, output_error }: FinishedCall, form: Form, answers: bool) -> Result<i32> {
+fn show_ending(
+    FinishedCall { recording, output_error }: FinishedCall,
+    form: Form,
+    answers: bool,
+    receipt_file: Option<ReceiptFile>,
+) -> Result<i32> {
     let result = if matches!(form, Form::Json | Form::Summary) { recording.result() } else { recording.brief() }?;
+    let appended = receipt_file.map_or(Ok(()), |file| file.append(&result));
     let printed = output_error.map_or(Ok(()), Err).and_then(|()| match form {
         Form::Live if answers => print(|out| recording.print_answer(out)),
         Form::Json => print_json(&result),
@@ -55,7 +63,7 @@ fn show_ending(FinishedCall { recording, output_error }: FinishedCall, form: For
         _ => String::new(),
     };
     closing += &receipt::remarks(&result);
-    let failure = printed.err().filter(|error| !advice::is_broken_pipe(error));
+    let failure = printed.err().filter(|error| !advice::is_broken_pipe(error)).or(appended.err());
     closing.extend(failure.iter().map(notice_text));
     closing.extend((form != Form::Summary).then(|| receipt::receipt(&result)));
     say_last(closing, result.state != State::Completed);

@@ -58,6 +58,9 @@ pub(super) struct CallArgs {
     /// Run in the background, and print the log's path at once
     #[arg(long)]
     pub(super) detach: bool,
+    /// Also append the receipt, and nothing else, to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+    pub(super) receipt_to: Option<PathBuf>,
     /// Print the result object instead of the output
     #[arg(long, group = "form")]
     json: bool,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::output::{notice, print_json, to_stderr};
-use super::receipt;
+use super::receipt::{self, ReceiptFile};
 use crate::base::text::count;
 use crate::base::units::parse_duration;
 use crate::gateway::{Cancellation, Gateway};
@@ -16,6 +16,9 @@ pub(super) struct Wait {
     /// Give up after this long with status 124, and leave the call running
     #[arg(long, value_name = "T", value_parser = parse_duration, allow_hyphen_values = true)]
     timeout: Option<Duration>,
+    /// Also append the receipt, and nothing else, to this file
+    #[arg(long, value_name = "FILE")]
+    receipt_to: Option<PathBuf>,
     /// Print the result object
     #[arg(long)]
     json: bool,
@@ -23,6 +26,7 @@ pub(super) struct Wait {
 
 impl Wait {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        let receipt_file = self.receipt_to.as_deref().map(ReceiptFile::new).transpose()?;
         let call = gateway.wait(&self.call, self.timeout)?;
         let result = call.result()?;
         if self.json {
@@ -35,6 +39,7 @@ impl Wait {
             }
             _ => to_stderr(&(receipt::remarks(&result) + &receipt::receipt(&result))),
         }
+        receipt_file.map_or(Ok(()), |file| file.append(&result))?;
         Ok(if result.state == State::Running { 124 } else { receipt::status(&call, &result) })
     }
 }

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -6,7 +7,7 @@ use super::output::{print, print_json};
 use super::table::cell;
 use crate::audit::report::MAX_REPORT;
 use crate::audit::verify::SHORTEST_SEAL;
-use crate::audit::{Check, Claims, Subject, Verification, VerificationStatus};
+use crate::audit::{Check, Claims, ReportCall, ReportVerification, Subject, Verification, VerificationStatus};
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
 use crate::gateway::Gateway;
@@ -98,16 +99,7 @@ impl Args {
         if self.json {
             return print_json(&findings).map(|()| findings.ok);
         }
-        print(|out| {
-            for line in &findings.claims {
-                let call = cell(line.call.as_ref().map(|id| format!(", {}", printable(id))));
-                let nearest = cell(line.nearest.as_ref().map(|text| format!("; nearest: \"{text}\"")));
-                writeln!(out, "{} line {}{call}: {}{nearest}", mark(&line.check), line.line, words(&line.check))?;
-            }
-            let failed = findings.claims.iter().filter(|line| line.check.failed()).count();
-            let outcome = if findings.ok { "verified".into() } else { format!("FAILED on {}", count(failed, "claim")) };
-            writeln!(out, "{outcome}: {}. {}", count(findings.receipts, "receipt"), findings.note).map(|()| findings.ok)
-        })
+        print(|out| write_report(&findings, out)).map(|()| findings.ok)
     }
 
     fn folder(&self, gateway: &Gateway) -> Result<bool> {
@@ -164,4 +156,29 @@ fn write_call(verification: &Verification, out: &mut dyn Write) -> io::Result<()
         value.iter().try_for_each(|value| writeln!(out, "  {name:<9}{}", printable(value)))?;
     }
     verification.checks.iter().try_for_each(|check| writeln!(out, "  {}     {}", mark(check), words(check)))
+}
+
+fn write_report(findings: &ReportVerification, out: &mut dyn Write) -> io::Result<()> {
+    let mut unshown: HashMap<&String, &ReportCall> = findings.cited.iter().map(|call| (&call.id, call)).collect();
+    for claim in &findings.claims {
+        if let Some(call) = claim.call.as_ref().and_then(|id| unshown.remove(id)) {
+            writeln!(out, "call {}", describe(call))?;
+        }
+        let call = cell(claim.call.as_ref().map(|id| format!(", {}", printable(id))));
+        let nearest = cell(claim.nearest.as_ref().map(|text| format!("; nearest: \"{text}\"")));
+        let whole = cell(claim.whole_line.as_ref().map(|text| format!("; part of: \"{}\"", printable(text))));
+        writeln!(out, "{} line {}{call}: {}{nearest}{whole}", mark(&claim.check), claim.line, words(&claim.check))?;
+    }
+    for call in &findings.uncited {
+        writeln!(out, "note not cited: {}", describe(call))?;
+    }
+    let failed = findings.claims.iter().filter(|claim| claim.check.failed()).count();
+    let outcome = if findings.ok { "verified".into() } else { format!("FAILED on {}", count(failed, "claim")) };
+    writeln!(out, "{outcome}: {}. {}", count(findings.receipts, "receipt"), findings.note)
+}
+
+fn describe(call: &ReportCall) -> String {
+    let program = cell(call.program.as_ref().map(|program| format!("; program {program}")));
+    let exit = cell(call.exit_code.map(|code| format!("; exit code {code}")));
+    printable(&format!("{}: {}{program}{exit}; verdict {}", call.id, excerpt(&call.command, 200), call.verdict))
 }

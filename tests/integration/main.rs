@@ -17,6 +17,7 @@ mod policy;
 mod real_clis;
 mod registry;
 mod released_api;
+mod report_claims;
 mod reports;
 mod resume;
 mod sharing;
