@@ -3,8 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::call::Recording;
 use crate::log::Log;
 use crate::model::Result;
+use crate::store::judgements::{Judgement, JudgementFinder};
 use crate::store::{Store, ledger};
 
 pub(crate) struct Evidence<'a> {
@@ -15,6 +17,8 @@ pub(crate) struct Evidence<'a> {
     wanted: HashSet<String>,
     /// For each folder, the seal that was first entered for each wanted id.
     ledgers: HashMap<PathBuf, HashMap<String, String>>,
+    /// Made when the first step of a chain is met.
+    judgements: Option<JudgementFinder>,
 }
 
 impl<'a> Evidence<'a> {
@@ -22,7 +26,15 @@ impl<'a> Evidence<'a> {
     /// costs another reading of the ledger.
     pub(crate) fn new(store: &'a Store, named: impl Iterator<Item = impl AsRef<Path>>) -> Self {
         let wanted = named.map(|call| Log::id_at(call.as_ref())).collect();
-        Self { store, damages: HashMap::new(), wanted, ledgers: HashMap::new() }
+        Self { store, damages: HashMap::new(), wanted, ledgers: HashMap::new(), judgements: None }
+    }
+
+    /// How its chain judged the call, if a chain made it.
+    pub(super) fn judgement(&mut self, call: &Recording) -> Result<Option<Judgement>> {
+        if call.log.header.chain.is_some() && self.judgements.is_none() {
+            self.judgements = Some(self.store.judgement_finder()?);
+        }
+        Ok(self.judgements.as_mut().and_then(|finder| finder.of(call)))
     }
 
     /// As [`Log::damage`].

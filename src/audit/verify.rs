@@ -145,6 +145,11 @@ pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Cla
     }
     checks.extend(handoff::check(evidence, call).at("read", call.path())?);
     checks.extend(remarks(call, &result));
+    if let Some(judgement) = evidence.judgement(call)?.filter(|judgement| !judgement.passed()) {
+        let claim =
+            if judgement.failed() { "its step failed its gate" } else { "its step is not known to have passed" };
+        checks.push(Check::open(claim, excerpt(&judgement.describe(), 600)));
+    }
 
     let status = match checks.iter().filter(|check| check.failed()).count() {
         0 => VerificationStatus::Verified,

@@ -205,6 +205,16 @@ fn a_laxer_recipe_does_not_hide_the_sealed_verdict() {
 }
 
 #[test]
+fn a_cited_step_that_failed_its_gate_gets_a_note() {
+    let world = World::new();
+    world.write("c.toml", "[[step]]\nid = 'a'\ncli = 'tool'\nargs = ['line', 'red']\nexpect.contains = 'green'\n");
+    world.run("chain c.toml").exits(1);
+    world.run("verify last").exits(0).stdout_has("failed its gate").stdout_has("green");
+    let report = format!("log={}", crate::world::text(&world.last()["log_path"]));
+    world.feed("verify --report -", report).exits(0).stdout_has("failed its gate").stdout_has("green");
+}
+
+#[test]
 fn a_folder_that_does_not_exist_is_not_ok() {
     World::new().run("verify --all --dir typo").exits(1).stdout_has("no such folder");
 }
