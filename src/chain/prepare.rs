@@ -11,7 +11,7 @@ use super::spool::Spool;
 use super::template::{Field, Use};
 use crate::base::clock::Moment;
 use crate::base::digest::Digest;
-use crate::log::{ChainMark, Input, Part, new_id};
+use crate::log::{ChainMark, Header, Input, Part, new_id};
 use crate::model::{Context, Error, Result};
 use crate::observe::INLINE_LIMIT;
 use crate::plan::{Piece, Plan, Stdin};
@@ -32,6 +32,15 @@ pub(super) struct Prepared {
     pub(super) plan: Plan,
     pub(super) key: String,
     _spools: Vec<Spool>,
+}
+
+impl Prepared {
+    /// Whether an earlier call of the step had the folder and the variables that its spec gives now. The key leaves
+    /// them out, so that it holds no digest of a secret.
+    pub(super) fn has_setup_of(&self, earlier: &Header, chain_folder: &str) -> bool {
+        let cwd = self.plan.cwd.as_ref().map_or(chain_folder.into(), |cwd| cwd.to_string_lossy());
+        earlier.cwd.as_deref() == Some(&cwd) && earlier.env_overrides == self.plan.masked_environment()
+    }
 }
 
 impl Run<'_> {

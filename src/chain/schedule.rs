@@ -191,6 +191,7 @@ impl Run<'_> {
         let id = self.earlier.calls.get(&(self.checked.nodes[place].id.clone(), stage.key.clone()))?;
         let call = self.store.open_listed(id).filter(|call| matches!(call.log.damage(), Ok(None)))?;
         let (result, reasons) = self.judge(place, &call).ok()?;
-        (reasons.is_empty() && stage.plan.refusal.is_none()).then_some(result)
+        let same_setup = stage.has_setup_of(&call.log.header, &self.mark.folder);
+        (reasons.is_empty() && same_setup && stage.plan.refusal.is_none()).then_some(result)
     }
 }

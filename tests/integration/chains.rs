@@ -204,6 +204,49 @@ fn gates_decide_and_a_failure_skips_only_what_depends_on_it() {
     }
 }
 
+#[test]
+fn a_schema_gate_fails_on_a_broken_last_block_behind_a_good_example() {
+    let world = World::new();
+    world.write("s.json", r#"{"required": ["ok"]}"#);
+    world.write("answer", "Like:\n```json\n{\"ok\": true}\n```\nMine:\n```json\n{\"ok\": false,}\n```\n");
+    world.chain("args = ['file', 'answer'], expect.schema = 's.json'");
+    world.run("chain chain.toml").exits(1).stderr_has("last code block is not JSON");
+}
+
+#[test]
+fn the_end_of_a_pattern_matches_before_the_final_line_break_only() {
+    let world = World::new();
+    let step = |output| format!("args = ['out', \"{output}\"], from = [], expect.matches = '^OK$'\n");
+    world.chain(&["OK", r"OK\n", r"OK\r\n", r"OK\nbut\n", r"NO\nOK\n"].map(step).concat());
+    assert_eq!(world.statuses("").0, "ok ok ok failed failed");
+}
+
+#[test]
+fn a_template_or_gate_that_cannot_work_is_refused_before_any_step_runs() {
+    let world = World::new();
+    for (keys, words) in [
+        ("args = ['{{ steps.a.output | trimm }}']", "no filter `trimm`"),
+        ("args = ['{{ steps.a.output.strip() }}']", "no methods"),
+        ("expect.matches = ['a', '(']", "no regular expression"),
+        ("expect.exit = []", "could never pass"),
+    ] {
+        world.chain(&format!("id = 'a', args = ['touch', 'ran']\n{keys}"));
+        world.run("chain chain.toml").exits(125).stderr_has(words).stderr_has("chain.toml:4");
+        assert!(!world.path("ran").exists());
+    }
+}
+
+#[test]
+fn a_step_runs_again_once_its_spec_gives_other_variables_or_another_folder() {
+    let world = World::new();
+    world.chain("args = ['env', 'A']");
+    assert_eq!(world.statuses("").0, "ok");
+    for spec in ["env.A = 1", "env.A = 2", "env.A = 2\ncwd = '.'"] {
+        world.spec("tool", spec);
+        assert_eq!([world.statuses("--resume").0, world.statuses("--resume").0], ["ok", "reused"], "{spec}");
+    }
+}
+
 fn world_with_examples() -> World {
     let world = World::new();
     world.copy_in("examples", "团队 chains");
