@@ -9,7 +9,7 @@ use crate::base::files::{FnWriter, copy_all, skip};
 use crate::base::units::show_size;
 use crate::log::{Part, Section};
 use crate::model::{Format, Stream};
-use crate::observe::{Answer, Emit, Unescaper};
+use crate::observe::{Answer, AnswerPart, Emit, Unescaper};
 
 /// The largest output that a template or a schema takes.
 const MAX_LOADED: usize = 64 << 20;
@@ -25,8 +25,8 @@ impl Recording {
             Answer::None => Ok(()),
             Answer::Said { text: Some(text), .. } => out.write_all(text.as_bytes()),
             Answer::Stdout { from } => skip(&mut stdout, *from).and_then(|()| copy_all(stdout, out)).map(drop),
-            Answer::Said { span, text: None } => {
-                let mut pieces = Pieces { span: span.clone(), stdout, position: 0, out, error: None };
+            Answer::Said { parts, text: None } => {
+                let mut pieces = Pieces { parts, stdout, position: 0, out, error: None };
                 self.observe(&mut pieces)?;
                 pieces.flush()
             }
@@ -80,9 +80,10 @@ impl Recording {
     }
 }
 
-/// Decodes the JSON strings that make up an answer, as a second pass meets them again.
+/// Decodes the JSON values that make up an answer, as a second pass meets them again.
 struct Pieces<'a> {
-    span: Range<u64>,
+    /// The parts that are not yet written in full.
+    parts: &'a [AnswerPart],
     stdout: Section,
     position: u64,
     out: &'a mut dyn Write,
@@ -91,21 +92,29 @@ struct Pieces<'a> {
 
 impl Pieces<'_> {
     fn write(&mut self, separator: &str, literal: Range<u64>) -> io::Result<()> {
-        if literal.start > self.span.start {
-            self.out.write_all(separator.as_bytes())?;
+        self.out.write_all(separator.as_bytes())?;
+        skip(&mut self.stdout, literal.start - self.position)?;
+        if !self.stdout.fill_buf()?.starts_with(b"\"") {
+            self.position = literal.end;
+            return copy_all((&mut self.stdout).take(literal.end - literal.start), self.out).map(drop);
         }
-        let inside = literal.start + 1..literal.end - 1;
-        skip(&mut self.stdout, inside.start - self.position)?;
-        self.position = inside.end;
-        unescape((&mut self.stdout).take(inside.end - inside.start), self.out)
+        self.stdout.consume(1);
+        self.position = literal.end - 1;
+        unescape((&mut self.stdout).take(literal.end - literal.start - 2), self.out)
     }
 }
 
 impl Emit for Pieces<'_> {
     fn answer_piece(&mut self, separator: &str, literal: Range<u64>) {
-        if self.error.is_none() && self.span.contains(&literal.start) && literal.start >= self.position {
-            self.error = self.write(separator, literal).err();
+        let [part, later @ ..] = self.parts else { return };
+        if self.error.is_some() || !part.span.contains(&literal.start) || literal.start < self.position {
+            return;
         }
+        if literal.end == part.span.end {
+            self.parts = later;
+        }
+        let separator = if literal.start == part.span.start { &part.lead } else { separator };
+        self.error = self.write(separator, literal).err();
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,6 +1,8 @@
 //! A log, read with today's recipe: its result, events, answer and transcript.
 
 mod answer;
+mod asked;
+mod conclusion;
 mod events;
 mod receipt;
 mod result;
@@ -14,10 +16,10 @@ use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+pub(crate) use asked::{asked, own_words};
+pub(crate) use conclusion::Conclusion;
 pub(crate) use events::CallEvents;
-pub(crate) use result::Conclusion;
 pub use result::GatewayResult;
-use result::STDERR_HINT;
 pub use transcript::{EntryContent, Position, Speaker, ToolCall, ToolResult, Transcript, Turn, TurnEntry};
 pub use view::{ReplayNotice, ReplayView};
 
@@ -25,10 +27,14 @@ use crate::base::files::{FnWriter, copy_all};
 use crate::base::text::shell_quote;
 use crate::log::Log;
 use crate::model::{Context, Format, Result, State, Stream};
-use crate::observe::{Emit, Event, Findings, NoEvents, Observer};
+use crate::observe::{Emit, Event, Findings, NoEvents, Observer, TEXT_WINDOW};
 use crate::plan::{element_of, format};
 use crate::registry::Registry;
 use crate::spec::recipe::Recipe;
+
+/// The section of a log that holds the CLI's side file, and how much of the file it holds.
+pub(crate) const SIDE_FILE_SECTION: &str = "side-file";
+pub(crate) const SIDE_FILE_LIMIT: u64 = 1 << 20;
 
 /// Opens logs, and reads each element's spec at most once for them all.
 #[derive(Clone, Debug)]
@@ -120,12 +126,10 @@ impl Recording {
     /// How stdout is read. A call that printed the recipe's stream is parsed, observed or not.
     pub(crate) fn format(&self) -> Format {
         let header = &self.log.header;
-        let argv = header.argv_text();
-        let words = argv.get(element_of(&argv).1 + 1..).unwrap_or_default();
         match (header.observe, self.recipe()) {
             (Some(Format::Jsonl), _) => Format::Jsonl,
             (_, None) => Format::Text,
-            (_, Some(recipe)) => match format::decide(&recipe, words, header.prompt.is_some()) {
+            (_, Some(recipe)) => match format::decide(&recipe, &own_words(header), header.prompt.is_some()) {
                 (format, missing) if missing.is_empty() => format,
                 _ => Format::Text,
             },
@@ -147,8 +151,20 @@ impl Recording {
             };
             copy_all((&mut stdout).take(bytes), &mut FnWriter(feed))?;
         }
-        observer.feed_stderr(self.log.stream(Stream::Stderr).tail(STDERR_HINT)?.0.as_bytes());
-        Ok(observer.finish(self.log.header.prompt.is_some(), out))
+        // The observer keeps only the two ends of stderr.
+        let mut head = Vec::new();
+        if self.log.stream(Stream::Stderr).take(TEXT_WINDOW as u64).read_to_end(&mut head)? == TEXT_WINDOW {
+            head.extend(self.log.stream(Stream::Stderr).tail(TEXT_WINDOW)?.0.bytes());
+        }
+        observer.feed_stderr(&head);
+        Ok(observer.finish(&asked(&self.log.header, &recipe), self.side_file()?, out))
+    }
+
+    fn side_file(&self) -> io::Result<Option<Vec<u8>>> {
+        let Some(section) = self.log.section(SIDE_FILE_SECTION) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        section.take(SIDE_FILE_LIMIT).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
     }
 
     pub(crate) fn findings(&self) -> io::Result<&Findings> {

@@ -1,21 +1,16 @@
 //! The result of a call, which is always read back from its log.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Recording;
+use super::{Conclusion, Recording};
 use crate::base::text::shell_quote;
 use crate::log::Trailer;
-use crate::model::{Context, Result, State, Stream, Usage, Verdict};
-use crate::observe::{Findings, judge};
+use crate::model::{Context, Failure, Result, State, Stream, Usage, Verdict};
 use crate::plan::DEFAULT_TAIL;
-
-/// How many characters of stderr may explain a failure.
-pub(super) const STDERR_HINT: usize = 4 << 10;
 
 /// What happened in one call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +36,8 @@ pub struct GatewayResult {
     pub verdict: Verdict,
     /// Why the verdict is not `ok`, in the CLI's own words where it gave any.
     pub reasons: Vec<String>,
+    /// The class of the bad ending. Null if the verdict is `ok`.
+    pub failure: Option<Failure>,
     /// When the call started, in RFC 3339.
     pub timestamp: String,
     /// Until the child ended. Null while the call runs, and if it was lost.
@@ -81,7 +78,7 @@ pub struct GatewayResult {
     pub answer: Option<String>,
     /// The CLI's id for the conversation.
     pub session_id: Option<String>,
-    /// The model that the CLI named.
+    /// The model that the CLI named, or else the one that it was asked for.
     pub model: Option<String>,
     /// The tokens and cost of an observed call.
     pub usage: Option<Usage>,
@@ -110,46 +107,7 @@ impl GatewayResult {
     }
 }
 
-/// How a call went: the payload of its `exit` event.
-#[derive(Debug, Serialize)]
-pub(crate) struct Conclusion {
-    exit_code: Option<i32>,
-    state: State,
-    pub(crate) duration_ms: Option<u64>,
-    pub(crate) verdict: Verdict,
-    pub(crate) reasons: Vec<String>,
-    usage: Option<Usage>,
-}
-
-impl Conclusion {
-    pub(crate) fn new(state: State, trailer: Option<&Trailer>, found: Option<&Findings>, stderr: &str) -> Self {
-        let exit_code = trailer.map(|trailer| trailer.exit_code);
-        let (verdict, reasons) = judge(state, exit_code, trailer.and_then(|end| end.error.as_deref()), found, stderr);
-        let before = trailer.and_then(|trailer| trailer.totals_before).unwrap_or_default();
-        let usage = found.map(|found| found.usage().since(before));
-        Self { exit_code, state, duration_ms: trailer.map(|trailer| trailer.duration_ms), verdict, reasons, usage }
-    }
-}
-
 impl Recording {
-    fn observed(&self) -> io::Result<Option<&Findings>> {
-        self.log.header.observe.map(|_| self.findings()).transpose()
-    }
-
-    pub(crate) fn conclusion(&self) -> io::Result<Conclusion> {
-        let (log, found) = (&self.log, self.observed()?);
-        let stderr = found.map(|_| log.stream(Stream::Stderr).tail(STDERR_HINT)).transpose()?.unwrap_or_default().0;
-        let mut conclusion = Conclusion::new(log.state, log.trailer.as_ref(), found, &stderr);
-        // Without its recipe, as on an auditor's machine, a failure in the stream would pass for `ok`.
-        if let Some(Trailer { verdict: Some(verdict), reasons, .. }) = &log.trailer
-            && *verdict != conclusion.verdict
-            && self.recipe().is_none()
-        {
-            (conclusion.verdict, conclusion.reasons) = (*verdict, reasons.clone());
-        }
-        Ok(conclusion)
-    }
-
     /// The call's result.
     ///
     /// # Errors
@@ -170,7 +128,7 @@ impl Recording {
     /// The result without its tails and answer.
     pub(crate) fn brief(&self) -> Result<GatewayResult> {
         let (log, header) = (&self.log, &self.log.header);
-        let Conclusion { exit_code, state, duration_ms, verdict, reasons, usage } =
+        let Conclusion { exit_code, state, duration_ms, verdict, reasons, failure, usage, disagreement } =
             self.conclusion().at("read", self.path())?;
         let found = self.observed().at("read", self.path())?;
         let unfinished = Trailer::default();
@@ -187,6 +145,7 @@ impl Recording {
             timed_out: state == State::TimedOut,
             verdict,
             reasons,
+            failure,
             timestamp: header.started.rfc3339(),
             duration_ms,
             pid: header.pid,
@@ -197,7 +156,14 @@ impl Recording {
             stdout_tail: String::new(),
             stderr_tail: String::new(),
             truncated: trailer.truncated || state == State::Lost,
-            warnings: trailer.warnings.iter().chain(&log.doubts).chain(from_stream).cloned().collect(),
+            warnings: trailer
+                .warnings
+                .iter()
+                .chain(&log.doubts)
+                .chain(from_stream)
+                .chain(&disagreement)
+                .cloned()
+                .collect(),
             error: trailer.error.clone(),
             limit: trailer.limit.clone(),
             element: header.element.clone(),

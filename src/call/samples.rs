@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::{Format, State};
-use crate::observe::{Emit, EventKind, Observer, judge};
+use crate::model::Format;
+use crate::observe::{Asked, Emit, EventKind, Exit, Findings, Observer, judge};
 use crate::spec::recipe::{Recipe, Sample};
 
 /// Each event's payload, with its `kind` added.
@@ -26,7 +26,9 @@ pub(crate) fn run(recipe: &Recipe, sample: &Sample) -> Result<(), (&'static str,
     let format = if recipe.rule.is_empty() && recipe.flags.is_empty() { Format::Text } else { Format::Jsonl };
     let (mut observer, mut events) = (Observer::new(recipe, format), Collected(Vec::new()));
     observer.feed(sample.lines.as_bytes(), &mut events);
-    let found = observer.finish(true, &mut events);
+    observer.feed_stderr(sample.stderr.as_deref().unwrap_or_default().as_bytes());
+    let asked = Asked { prompted: true, ..Asked::default() };
+    let found = observer.finish(&asked, sample.side_file.clone().map(String::into_bytes), &mut events);
 
     if let Some(expected) = &sample.events {
         if expected.len() != events.0.len() {
@@ -50,9 +52,28 @@ pub(crate) fn run(recipe: &Recipe, sample: &Sample) -> Result<(), (&'static str,
             answer.map_or("the lines give no answer".into(), |given| format!("the lines give the answer {given:?}")),
         ));
     }
-    let (verdict, _) = judge(State::Completed, Some(0), None, Some(&found), "");
-    match sample.verdict {
-        Some(expected) if expected != verdict => Err(("verdict", format!("the lines give the verdict `{verdict}`"))),
-        _ => Ok(()),
+    check_outcome(sample, &found)
+}
+
+fn check_outcome(sample: &Sample, found: &Findings) -> Result<(), (&'static str, String)> {
+    let judged = judge(Exit { code: Some(0), ..Exit::default() }, Some(found));
+    if sample.verdict.is_some_and(|expected| expected != judged.verdict) {
+        return Err(("verdict", format!("the lines give the verdict `{}`", judged.verdict)));
     }
+    if sample.failure.is_some() && sample.failure != judged.failure {
+        let given = judged.failure.map_or("no failure".into(), |failure| format!("the failure `{failure}`"));
+        return Err(("failure", format!("the lines give {given}")));
+    }
+    let warnings = Vec::from(found.warnings.0.clone());
+    for (key, expected, given) in [("reason", &sample.reason, &judged.reasons), ("warning", &sample.warning, &warnings)]
+    {
+        if expected.as_ref().is_some_and(|words| !given.iter().any(|given| given.contains(words))) {
+            return Err((key, format!("the lines give the {key}s {given:?}")));
+        }
+    }
+    let usage = found.usage();
+    if sample.usage.iter().any(|(figure, expected)| usage.figures()[*figure as usize] != Some(*expected)) {
+        return Err(("usage", format!("the lines give the usage {}", serde_json::json!(usage))));
+    }
+    Ok(())
 }

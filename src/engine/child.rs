@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::open_call::OpenCall;
 use super::runner::{Outcome, Runner, Unstarted};
-use super::{Uncaptured, ending, feed};
+use super::{Uncaptured, ending, feed, side_file};
 use crate::exec::{Cancel, Cause, Launch, Output, supervise};
 use crate::log::Sibling;
 use crate::model::{Error, Result, State, Stream};
@@ -39,9 +39,10 @@ impl<'a> Child<'a> {
 
     fn launch(&self, call: &mut OpenCall<'_>) -> io::Result<Launch> {
         let Self { program, plan, .. } = self;
+        let args = side_file::arguments(plan, &call.path);
         Ok(Launch {
             program: program.executable.clone(),
-            argv: [&program.name].into_iter().chain(&program.first_args).chain(&plan.args).cloned().collect(),
+            argv: [&program.name].into_iter().chain(&program.first_args).chain(&args).cloned().collect(),
             env: plan.child_environment(self.caller, call.id(), call.log_dir()),
             cwd: plan.cwd.as_ref().map(PathBuf::from),
             stdin: feed::open(&plan.stdin),

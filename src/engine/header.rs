@@ -3,14 +3,22 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::side_file;
 use crate::base::clock::Moment;
 use crate::log::{Header, new_id};
 use crate::plan::{self, Environment, Plan, Program, Stdin};
+use crate::store::Store;
 
 /// A refused argument may be far longer than any that could run; the log keeps this much of it.
 const REFUSED_ARGUMENT: usize = 128 << 10;
 
-pub(super) fn header(plan: &Plan, caller: &Environment, id: Option<String>, program: Option<&Program>) -> Header {
+pub(super) fn header(
+    plan: &Plan,
+    caller: &Environment,
+    store: &Store,
+    id: Option<String>,
+    program: Option<&Program>,
+) -> Header {
     let started = Moment::now();
     let name = program.map_or(&plan.commands[0], |program| &program.name);
     let longest = if plan.refusal.is_some() { REFUSED_ARGUMENT } else { usize::MAX };
@@ -23,12 +31,14 @@ pub(super) fn header(plan: &Plan, caller: &Environment, id: Option<String>, prog
         Stdin::Null => "null",
         Stdin::Recorded(_) => "recorded",
     };
+    let id = id.unwrap_or_else(|| new_id(started, &plan.element));
+    let args = side_file::arguments(plan, &store.path_of(&id));
     Header {
-        id: id.unwrap_or_else(|| new_id(started, &plan.element)),
+        id,
         started,
         pid: None,
-        argv: argv(&plan.args),
-        asked: plan.asked.as_ref().map(argv),
+        argv: argv(&args),
+        asked: plan.asked.as_ref().or((args != plan.args).then_some(&plan.args)).map(argv),
         prompt: plan.prompt.clone(),
         resumed_session: plan.session.clone(),
         capture: plan.capture.is_some(),

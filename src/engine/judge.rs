@@ -3,24 +3,24 @@
 use super::live_events::LiveEvents;
 use super::open_call::OpenCall;
 use crate::base::digest::Digest;
-use crate::call::Conclusion;
+use crate::call::{Conclusion, asked, own_words};
 use crate::log::Trailer;
 use crate::model::Usage;
-use crate::observe::{Answer, Findings, NoEvents, Observer};
+use crate::observe::{Answer, Asked, Findings, NoEvents, Observer};
 use crate::store::Query;
 
 impl OpenCall<'_> {
     /// Puts what the stream showed into the trailer, and ends the events.
     pub(super) fn judge(&mut self, observer: Observer<'_>, trailer: &mut Trailer) -> Findings {
-        let (stderr, prompted) = (observer.stderr_tail(), self.plan.prompt.is_some());
+        let (asked, side_file) = (asked(self.header, observer.recipe()), self.keep_side_file(trailer));
         let found = match &mut self.events {
-            Some(framed) => observer.finish(prompted, &mut framed.events),
-            None => observer.finish(prompted, &mut NoEvents),
+            Some(framed) => observer.finish(&asked, side_file, &mut framed.events),
+            None => observer.finish(&asked, side_file, &mut NoEvents),
         };
         trailer.session_id = found.session_id.clone();
         trailer.session_totals = found.session_totals.filter(|totals| *totals != Usage::default());
-        if self.plan.resumes && trailer.session_totals.is_some() {
-            trailer.totals_before = self.totals_before(&found);
+        if (self.plan.resumes || asked.forks) && trailer.session_totals.is_some() {
+            trailer.totals_before = self.totals_before(&asked, &found);
             if trailer.totals_before.is_none() {
                 let warning = "the usage may cover the whole session, whose earlier calls are not in this log folder";
                 trailer.warnings.push(warning.into());
@@ -29,25 +29,30 @@ impl OpenCall<'_> {
         if let Answer::Said { text: Some(text), .. } = &found.answer {
             trailer.answer = Some(Digest::of(text.as_bytes()));
         }
-        let conclusion = Conclusion::new(trailer.state, Some(trailer), Some(&found), &stderr);
+        let conclusion = Conclusion::new(trailer.state, Some(trailer), Some(&found));
         if let Some(framed) = &mut self.events {
             framed.close(&found, &conclusion);
         }
         self.send_events();
         let finished = self.events.take().and_then(|framed| framed.events.finish().ok());
         trailer.warnings.extend(finished.and_then(LiveEvents::finish));
+        trailer.failure = conclusion.failure;
         (trailer.verdict, trailer.reasons) = (Some(conclusion.verdict), conclusion.reasons);
         found
     }
 
     /// What the CLI last reported for this session, which it has now reported again.
-    fn totals_before(&self, found: &Findings) -> Option<Usage> {
+    fn totals_before(&self, asked: &Asked, found: &Findings) -> Option<Usage> {
+        if !asked.forks {
+            return self.last_totals(found.session_id.as_deref()?);
+        }
+        // A fork has an id of its own, and starts from the totals of the session that an argument names.
+        own_words(self.header).iter().find_map(|word| self.last_totals(word.rsplit('=').next()?))
+    }
+
+    fn last_totals(&self, session: &str) -> Option<Usage> {
         let store = self.store;
-        let query = Query {
-            session: Some(found.session_id.as_deref()?),
-            element: Some(&self.header.element),
-            ..Query::default()
-        };
+        let query = Query { session: Some(session), element: Some(&self.header.element), ..Query::default() };
         store.select(&query).ok()?.iter().find_map(|row| store.open_listed(&row.id)?.log.trailer?.session_totals)
     }
 }

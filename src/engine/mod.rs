@@ -9,6 +9,7 @@ pub(crate) mod live;
 mod live_events;
 mod open_call;
 mod runner;
+mod side_file;
 mod watcher;
 
 use std::time::Duration;
@@ -68,7 +69,7 @@ impl Engine<'_> {
         runner: &dyn Runner,
         watcher: &mut dyn CallWatcher,
     ) -> Result<Finished> {
-        let header = header::header(plan, self.caller, id, runner.program());
+        let header = header::header(plan, self.caller, self.store, id, runner.program());
         let mut call = OpenCall::open(self.store, &header, plan, watcher)?;
         let Outcome { trailer, delivery } = runner.run(&mut call)?;
         Ok(Finished { recording: call.close(trailer)?, delivery })

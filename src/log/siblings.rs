@@ -28,10 +28,12 @@ pub(crate) enum Sibling {
     Plan,
     /// Data on its way to a step of a chain.
     Handoff,
+    /// Where the CLI reports its outcome.
+    Side,
 }
 
 impl Sibling {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Events,
         Self::New,
         Self::Lock,
@@ -43,6 +45,7 @@ impl Sibling {
         Self::Cancel,
         Self::Plan,
         Self::Handoff,
+        Self::Side,
     ];
 
     pub(crate) fn suffix(self) -> &'static str {
@@ -58,6 +61,7 @@ impl Sibling {
             Self::Cancel => ".cancel",
             Self::Plan => ".plan",
             Self::Handoff => ".handoff.spool",
+            Self::Side => ".side.spool",
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, Lines};
 use crate::base::digest::Digest;
-use crate::model::{State, Stream, Usage, Verdict};
+use crate::model::{Failure, State, Stream, Usage, Verdict};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trailer {
@@ -22,6 +22,7 @@ pub(crate) struct Trailer {
     /// As judged when the call ended. It serves where the recipe is no longer to be had.
     pub(crate) verdict: Option<Verdict>,
     pub(crate) reasons: Vec<String>,
+    pub(crate) failure: Option<Failure>,
     pub(crate) session_id: Option<String>,
     /// The figures that the CLI reported for its whole session.
     pub(crate) session_totals: Option<Usage>,
@@ -52,6 +53,7 @@ impl Trailer {
         lines.each("reader_closed", self.reader_closed.then_some(true));
         lines.each("verdict", self.verdict);
         lines.each("reason", &self.reasons);
+        lines.each("failure", self.failure);
         lines.each("session_id", &self.session_id);
         lines.json("session_totals", self.session_totals);
         lines.json("totals_before", self.totals_before);
@@ -83,6 +85,7 @@ impl Trailer {
             reader_closed: fields.value("reader_closed").unwrap_or(false),
             verdict: fields.value("verdict"),
             reasons: fields.texts("reason").collect(),
+            failure: fields.value("failure"),
             session_id: fields.text("session_id"),
             session_totals: fields.json("session_totals").next(),
             totals_before: fields.json("totals_before").next(),

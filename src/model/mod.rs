@@ -1,6 +1,7 @@
 //! The words that every layer and the library's users share: states, verdicts, usage and errors.
 
 mod error;
+mod failure;
 mod format;
 mod state;
 mod stream;
@@ -9,6 +10,7 @@ mod verdict;
 
 pub(crate) use error::Context;
 pub use error::{Error, Result, Setting, Span};
+pub use failure::Failure;
 pub(crate) use format::Format;
 pub use state::State;
 pub use stream::Stream;

@@ -132,7 +132,7 @@ pub(crate) trait Emit {
 
     fn event(&mut self, _kind: EventKind, _payload: &[u8]) {}
 
-    /// A JSON string in stdout that sets the answer, or is added to it after `separator`.
+    /// A JSON value in stdout that sets the answer, or is added to it after `separator`.
     fn answer_piece(&mut self, _separator: &str, _literal: Range<u64>) {}
 
     /// The time into the call that later events get. It never runs backwards.

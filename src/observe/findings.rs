@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
-use std::ops::Range;
 
-use super::INLINE_LIMIT;
-use crate::model::Usage;
+use super::Answer;
+use super::meter::Meter;
+use crate::model::{Failure, Usage};
 use crate::spec::recipe::BadVerdict;
 
 /// Past this many, open tools and tasks are no longer told apart.
@@ -13,31 +13,6 @@ const MAX_OPEN: usize = 10_000;
 /// How many of the latest reasons and warnings are kept, and how much of each.
 const MAX_REMARKS: usize = 5;
 const REMARK_BYTES: usize = 2000;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Answer {
-    /// The stream was understood and holds no answer.
-    #[default]
-    None,
-    /// Stdout from this offset on is the answer.
-    Stdout { from: u64 },
-    /// The answer is made of JSON strings within `span`. Past the limit, `text` is not kept.
-    Said { span: Range<u64>, text: Option<String> },
-}
-
-impl Answer {
-    /// Sets the answer, or with a separator adds to it. `piece` is `None` if it was too long.
-    pub(super) fn take(&mut self, separator: Option<&str>, literal: Range<u64>, piece: Option<Cow<'_, str>>) {
-        match (&mut *self, separator) {
-            (Self::Said { span, text }, Some(separator)) => {
-                span.end = literal.end;
-                let joined = text.take().zip(piece).map(|(text, piece)| text + separator + &piece);
-                *text = joined.filter(|text| text.len() <= INLINE_LIMIT);
-            }
-            _ => *self = Self::Said { span: literal, text: piece.map(Cow::into_owned) },
-        }
-    }
-}
 
 /// The last few distinct things that a CLI said about a fault.
 #[derive(Clone, Debug, Default)]
@@ -89,8 +64,9 @@ pub(crate) struct Findings {
     pub(crate) answer: Answer,
     pub(crate) session_id: Option<String>,
     pub(crate) model: Option<String>,
-    /// As [`Usage::figures`].
-    pub(super) figures: [Option<f64>; 4],
+    pub(super) meter: Meter,
+    /// Whether the call continues a session whose totals the CLI reports.
+    pub(super) continues: bool,
     /// The figures that cover the whole session, if the recipe names any.
     pub(crate) session_totals: Option<Usage>,
     /// Lines that no rule knew.
@@ -103,10 +79,16 @@ pub(crate) struct Findings {
     pub(super) reasons: Remarks,
     /// Errors that may have been overcome.
     pub(super) hints: Remarks,
-    /// Whether the recipe has a closing line that has not come.
-    pub(super) unclosed: bool,
-    /// Whether an answer was due and there is none.
-    pub(super) unanswered: bool,
+    /// The class that came with the verdict.
+    pub(super) failure: Option<Failure>,
+    /// The classes that a text rule, and a line's rule, gave in case the call went wrong.
+    pub(super) failure_by_words: Option<Failure>,
+    pub(super) likely_failure: Option<Failure>,
+    /// What `ok` needs and the stream lacks.
+    pub(super) gap: Option<String>,
+    /// Whether the recipe says anything of the CLI.
+    pub(super) has_recipe: bool,
+    pub(super) stderr_tail: String,
     /// All of stdout, while it is within the limit.
     pub(crate) stdout: Option<Vec<u8>>,
     pub(crate) stdout_len: u64,
@@ -114,7 +96,17 @@ pub(crate) struct Findings {
 
 impl Findings {
     pub(crate) fn usage(&self) -> Usage {
-        Usage::from_figures(self.figures)
+        self.usage_since(None)
+    }
+
+    /// The usage, less what the session had reported before this call.
+    pub(crate) fn usage_since(&self, before: Option<Usage>) -> Usage {
+        self.meter.usage(before.or(self.continues.then(Usage::default)))
+    }
+
+    /// What the CLI said about a fault.
+    pub(super) fn own_words(&self) -> &Remarks {
+        if self.reasons.0.is_empty() { &self.hints } else { &self.reasons }
     }
 
     /// The answer, if there is one within the limit.
@@ -131,7 +123,10 @@ impl Findings {
         let (text, span) = match &self.answer {
             Answer::None => (self.stdout.as_deref().map(String::from_utf8_lossy), 0..self.stdout_len),
             Answer::Stdout { from } => (self.answer_text(), *from..self.stdout_len),
-            Answer::Said { span, .. } => (self.answer_text(), span.clone()),
+            Answer::Said { parts, .. } => {
+                let start = parts.first().map_or(0, |first| first.span.start);
+                (self.answer_text(), start..parts.last().map_or(start, |last| last.span.end))
+            }
         };
         let found = !matches!(self.answer, Answer::None);
         let mut payload = serde_json::json!({ "found": found, "span": [span.start, span.end] });
@@ -141,7 +136,11 @@ impl Findings {
         payload
     }
 
-    pub(super) fn condemn(&mut self, verdict: BadVerdict) {
+    pub(super) fn condemn(&mut self, verdict: BadVerdict, failure: Option<Failure>) {
+        // The class follows the verdict: a milder one does not take the place of a failure's.
+        if verdict == BadVerdict::Failed || self.verdict != Some(BadVerdict::Failed) {
+            self.failure = failure.or(self.failure);
+        }
         if self.verdict != Some(BadVerdict::Failed) {
             self.verdict = Some(verdict);
         }

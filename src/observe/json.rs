@@ -212,6 +212,12 @@ impl<'a> Json<'a> {
         self.children().take(if self.is_array() { usize::MAX } else { 0 })
     }
 
+    /// An array's items or an object's values.
+    pub(super) fn members(self) -> impl Iterator<Item = Self> {
+        let keys = usize::from(!self.is_array());
+        self.children().skip(keys).step_by(keys + 1)
+    }
+
     pub(super) fn get(self, key: &str) -> Option<Self> {
         if self.is_array() {
             return self.children().nth(key.parse().ok()?);

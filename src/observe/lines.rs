@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::INLINE_LIMIT;
+use crate::base::text::EscapeFilter;
 
 /// In a line past the limit, strings longer than this are left out.
 const KEPT_STRING: usize = 4 << 10;
@@ -13,6 +14,8 @@ pub(super) struct Placement {
     pub(super) span: Range<u64>,
     /// Whether the line passed the limit, and so lost its long strings.
     pub(super) oversize: bool,
+    /// Whether terminal codes stand around the line's JSON.
+    pub(super) had_codes: bool,
     /// For each string that was emptied: where it is in the kept text, and the bytes left out
     /// up to and including it.
     gaps: Vec<(usize, u64)>,
@@ -106,6 +109,32 @@ impl LineBuffer {
             }
         }
         taken
+    }
+
+    /// Turns the terminal codes around a JSON value into spaces, which leaves each byte in its place.
+    /// Returns whether there were any.
+    pub(super) fn blank_out_codes(&mut self) -> bool {
+        const ESC: u8 = 0x1b;
+        let trimmed = self.text.trim_ascii();
+        let is_bare = matches!((trimmed.first(), trimmed.last()), (Some(b'{' | b'['), Some(b'}' | b']')));
+        if is_bare || !matches!(trimmed.first(), Some(&ESC | b'{' | b'[')) || !trimmed.contains(&ESC) {
+            return false;
+        }
+        let (mut escapes, mut shown) = (EscapeFilter::default(), None::<Range<usize>>);
+        for (at, &byte) in self.text.iter().enumerate() {
+            if escapes.keeps(byte) && !byte.is_ascii_whitespace() {
+                shown.get_or_insert(at..at).end = at + 1;
+            }
+        }
+        let Some(shown) = shown.filter(|shown| matches!(self.text[shown.start], b'{' | b'[')) else { return false };
+        self.text[..shown.start].fill(b' ');
+        self.text[shown.end..].fill(b' ');
+        true
+    }
+
+    /// Whether the line is the first of a pretty-printed document.
+    pub(super) fn opens_document(&self) -> bool {
+        matches!(self.text.trim_ascii(), b"{" | b"[")
     }
 
     /// Begins the line that starts at this offset.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::json::Json;
 use super::lines::Placement;
-use crate::spec::recipe::{Conditions, Field, Pointer, Rule, RuleKind, Test};
+use crate::spec::recipe::{Conditions, Field, Pointer, Rule, RuleKind, Term, Test};
 
 /// What a rule's pointers point into.
 #[derive(Clone, Copy)]
@@ -59,6 +59,17 @@ impl<'a> Scope<'a> {
         Some(Found::Json(self.find(pointer)?).words())
     }
 
+    /// `None` if there is no number to start from. It is never below zero.
+    pub(super) fn sum(self, terms: &[Term]) -> Option<f64> {
+        let side = |negative: bool| {
+            let sums = terms.iter().filter(|term| term.negative == negative).filter_map(|Term { pointer, .. }| {
+                sum_under(if pointer.in_item { self.item? } else { self.line }, &pointer.keys)
+            });
+            sums.reduce(|a, b| a + b)
+        };
+        Some((side(false)? - side(true).unwrap_or(0.0)).max(0.0))
+    }
+
     pub(super) fn field(self, field: &'a Field) -> Option<Found<'a>> {
         match field {
             Field::First(pointers) => pointers.iter().find_map(|pointer| self.find(pointer)).map(Found::Json),
@@ -106,6 +117,16 @@ impl<'a> Scope<'a> {
         for (name, default) in always.iter().filter(|(name, _)| self.named(rule, name).is_none()) {
             write_raw(out, name, default.as_bytes());
         }
+    }
+}
+
+fn sum_under(json: Json<'_>, keys: &[String]) -> Option<f64> {
+    match keys {
+        [] => json.number().filter(|number| *number >= 0.0),
+        [key, rest @ ..] if key == "*" => {
+            json.members().filter_map(|member| sum_under(member, rest)).reduce(|a, b| a + b)
+        }
+        [key, rest @ ..] => sum_under(json.get(key)?, rest),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether a run gets the format flags, and whether its stdout is the recipe's stream.
 
 use crate::model::Format;
-use crate::spec::recipe::Recipe;
+use crate::spec::recipe::{Recipe, SideFile};
 
 const NEVER: [&str; 3] = ["--version", "--help", "-h"];
 
@@ -35,7 +35,7 @@ pub(super) fn subcommand_candidates(words: &[String]) -> impl Iterator<Item = us
 
 /// Whether the run has one of these flags, or starts with one of these subcommands
 /// (`exec`, or several words such as `exec resume`).
-pub(super) fn has_any<S: AsRef<str>>(words: &[String], marks: &[S]) -> bool {
+pub(crate) fn has_any<S: AsRef<str>>(words: &[String], marks: &[S]) -> bool {
     let words = options(words);
     marks.iter().map(AsRef::as_ref).any(|mark| {
         if is_flag(mark) {
@@ -46,6 +46,21 @@ pub(super) fn has_any<S: AsRef<str>>(words: &[String], marks: &[S]) -> bool {
         let after = |rest: &'_ [String], wanted: &str| subcommand_candidates(rest).find(|&at| rest[at] == wanted);
         mark.split(' ').try_fold(0, |from, wanted| Some(from + after(&words[from..], wanted)? + 1)).is_some()
     })
+}
+
+/// The value of the last of these flags.
+pub(crate) fn value_of<'a>(words: &'a [String], flags: &[String]) -> Option<&'a str> {
+    let words = options(words);
+    words.iter().enumerate().rev().find_map(|(at, word)| match word.split_once('=') {
+        Some((name, value)) => flags.iter().any(|flag| flag == name).then_some(value),
+        None => words.get(at + 1).map(String::as_str).filter(|value| flags.contains(word) && !is_flag(value)),
+    })
+}
+
+/// Whether the gateway is to name a side file. A caller who has named one keeps it.
+pub(crate) fn takes_side_file(side: &SideFile, words: &[String]) -> bool {
+    let is_marked = side.with.is_empty() || has_any(words, &side.with);
+    is_marked && !has_any(words, &NEVER) && !has_any(words, &[&side.flag])
 }
 
 /// How to read the run's stdout, and the flags to add to it.

@@ -57,10 +57,8 @@ impl Layer {
         if spec.command.as_ref().is_some_and(|commands| commands.is_empty()) {
             return Err(self.source.error_at("/command", "`command` needs at least one program"));
         }
-        for (index, rule) in spec.observe.iter().flat_map(|recipe| &recipe.rule).enumerate() {
-            if let Some((key, fault)) = rule.fault() {
-                return Err(self.source.error_at(&format!("/observe/rule/{index}/{key}"), fault));
-            }
+        if let Some((key, fault)) = spec.observe.as_ref().and_then(|recipe| recipe.fault()) {
+            return Err(self.source.error_at(&key, fault));
         }
         Ok(spec)
     }

@@ -4,5 +4,6 @@ pub(crate) mod chain;
 pub(crate) mod cli;
 pub(crate) mod config;
 pub(crate) mod recipe;
+pub(crate) mod recipe_text;
 pub(crate) mod source;
 pub(crate) mod values;

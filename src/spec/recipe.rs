@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::recipe_text::{TextRule, TextRules};
 use super::values::{Limit, Many, Pattern};
 use crate::base::digest::Digest;
-use crate::model::Verdict;
+use crate::model::{Failure, Verdict};
 
 /// How to make the CLI print a JSON stream, and how to read it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -35,8 +36,15 @@ pub(crate) struct Recipe {
     pub(crate) session_totals: Vec<Figure>,
     /// Like `headless`, but marking a run that resumes a session.
     pub(crate) resumes: Vec<String>,
-    /// For a CLI that prints plain text.
+    /// Like `headless`, but marking a run that copies a session into a new one.
+    pub(crate) forks: Vec<String>,
+    /// The flags that ask for a model. Their value stands in if the CLI names none.
+    pub(crate) model_flags: Vec<String>,
+    /// Whether the answer must come after the last tool call. Default: true.
+    pub(crate) answer_after_tools: Option<bool>,
+    /// Patterns over the answer, stderr and the CLI's reasons.
     pub(crate) text: TextRules,
+    pub(crate) side_file: Option<SideFile>,
     /// Every rule that matches a line applies, in this order.
     pub(crate) rule: Vec<Rule>,
     /// Lines and the events they must give. `registry check` runs them.
@@ -44,16 +52,18 @@ pub(crate) struct Recipe {
     pub(crate) sample: Vec<Sample>,
 }
 
-/// Patterns for plain text. They see the first 4 KiB of stdout and the last 4 KiB of stderr.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct TextRules {
-    /// Text at the start of stdout that is no part of the answer.
-    pub(crate) banner: Option<Pattern>,
-    /// An answer that matches is an error message.
-    pub(crate) fails: Option<Pattern>,
-    /// Its first group is the session id, on stderr.
-    pub(crate) session_id: Option<Pattern>,
+/// A JSON file in which the CLI reports its outcome.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SideFile {
+    /// The gateway names the file with `FLAG=PATH`.
+    pub(crate) flag: String,
+    /// Flags or subcommands, one of which marks a run that takes the flag. Default: every run does.
+    #[serde(default)]
+    pub(crate) with: Vec<String>,
+    /// They read the file as one line, and give no event and no answer.
+    #[serde(default)]
+    pub(crate) rule: Vec<Rule>,
 }
 
 /// What one kind of line means.
@@ -74,16 +84,28 @@ pub(crate) struct Rule {
     pub(crate) fields: BTreeMap<String, Field>,
     /// Where the answer is. With no such rule, it is the last `text` event.
     pub(crate) answer: Option<Pointer>,
+    /// Like `answer`, for a value of any type, whose JSON is then the answer.
+    pub(crate) answer_json: Option<Pointer>,
+    /// Keeps the answer so far as one part, and puts this separator before the next.
+    pub(crate) ends_part: Option<String>,
     /// Adds to the answer so far, after this separator, instead of replacing it.
     pub(crate) join: Option<String>,
     /// What was said before this line is not the answer.
     pub(crate) clears_answer: bool,
     /// Figures to add up, over the pointers and over the lines.
-    pub(crate) usage: BTreeMap<Figure, Many<Pointer>>,
+    pub(crate) usage: BTreeMap<Figure, Many<Term>>,
     /// Figures that are running totals: the last one counts.
-    pub(crate) totals: BTreeMap<Figure, Many<Pointer>>,
+    pub(crate) totals: BTreeMap<Figure, Many<Term>>,
+    /// Figures that count until the next `usage` or `totals` covers them.
+    pub(crate) interim: BTreeMap<Figure, Many<Term>>,
+    /// Of the lines that have the same value here, only the last one's `interim` counts.
+    pub(crate) interim_id: Option<Pointer>,
     /// This is a closing line. If any rule says so, a stream without one is incomplete.
     pub(crate) closes: bool,
+    /// The work goes on, so another closing line is due.
+    pub(crate) reopens: bool,
+    /// This line shows that the model ran. If any rule says so, a stream without one is incomplete.
+    pub(crate) ran: bool,
     /// The id of background work that begins here. No grace runs while any is open.
     pub(crate) starts: Option<Pointer>,
     /// The id of background work that ends here.
@@ -92,6 +114,8 @@ pub(crate) struct Rule {
     pub(crate) verdict: Option<BadVerdict>,
     /// The CLI's words for it. Without `verdict`, they are shown only if the call goes wrong.
     pub(crate) reason: Option<Field>,
+    /// The class of the failure. Without `verdict`, it counts only if the call goes wrong.
+    pub(crate) failure: Option<Failure>,
     /// Words for the result's `warnings`, whatever the verdict.
     pub(crate) warning: Option<Field>,
 }
@@ -144,6 +168,23 @@ impl TryFrom<String> for Pointer {
     }
 }
 
+/// A pointer to a number. `*` stands for every member, and a `-` in front takes the number off.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Term {
+    pub(crate) pointer: Pointer,
+    pub(crate) negative: bool,
+}
+
+impl TryFrom<String> for Term {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let pointer = text.strip_prefix('-').unwrap_or(&text).to_owned().try_into()?;
+        Ok(Self { pointer, negative: text.starts_with('-') })
+    }
+}
+
 impl From<Pointer> for String {
     fn from(pointer: Pointer) -> Self {
         let start = Self::from(if pointer.in_item { "@" } else { "" });
@@ -188,11 +229,23 @@ pub(crate) enum BadVerdict {
 pub(crate) struct Sample {
     /// One or more lines of stdout.
     pub(crate) lines: String,
+    /// What the CLI prints on stderr.
+    pub(crate) stderr: Option<String>,
+    /// What it writes to its side file.
+    pub(crate) side_file: Option<String>,
     /// The events between `question` and `answer`: each a `kind` and some of its payload.
     pub(crate) events: Option<Vec<serde_json::Map<String, serde_json::Value>>>,
     pub(crate) answer: Option<String>,
     /// The verdict, had the CLI exited 0.
     pub(crate) verdict: Option<Verdict>,
+    pub(crate) failure: Option<Failure>,
+    /// Words that one of the reasons holds.
+    pub(crate) reason: Option<String>,
+    /// Words that one of the warnings holds.
+    pub(crate) warning: Option<String>,
+    /// Some of the figures.
+    #[serde(default)]
+    pub(crate) usage: BTreeMap<Figure, f64>,
 }
 
 impl Recipe {
@@ -200,9 +253,30 @@ impl Recipe {
     pub(crate) fn digest(&self) -> String {
         Digest::of(&serde_json::to_vec(self).expect("plain data with string keys")).sha256
     }
+
+    /// The first thing that is wrong with a recipe that parses, with the path of its key.
+    pub(crate) fn fault(&self) -> Option<(String, &'static str)> {
+        let side_rules = self.side_file.iter().flat_map(|side| &side.rule);
+        let lists: [(&str, Vec<_>); 3] = [
+            ("rule", self.rule.iter().map(Rule::fault).collect()),
+            ("side_file/rule", side_rules.map(Rule::fault).collect()),
+            ("text/rule", self.text.rule.iter().map(TextRule::fault).collect()),
+        ];
+        for (list, faults) in lists {
+            if let Some((index, Some((key, fault)))) = faults.into_iter().enumerate().find(|(_, fault)| fault.is_some())
+            {
+                return Some((format!("/observe/{list}/{index}/{key}"), fault));
+            }
+        }
+        None
+    }
 }
 
 impl Rule {
+    pub(crate) fn names_answer(&self) -> bool {
+        self.answer.is_some() || self.answer_json.is_some()
+    }
+
     /// What is wrong with a rule that parses, with the key to point at.
     pub(crate) fn fault(&self) -> Option<(&'static str, &'static str)> {
         let in_item = |pointer: &Pointer| pointer.in_item;

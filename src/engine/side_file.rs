@@ -1,0 +1,54 @@
+//! The file in which a CLI reports its outcome, beside its streams.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::open_call::OpenCall;
+use crate::base::files::Scratch;
+use crate::call::{SIDE_FILE_LIMIT, SIDE_FILE_SECTION};
+use crate::log::{Sibling, Trailer};
+use crate::plan::{Plan, format};
+
+fn path_beside(log: &Path) -> PathBuf {
+    let path = Sibling::Side.of(log);
+    // The child may run in another folder.
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+/// The flag that names the file, if this run is to write one.
+fn flag(plan: &Plan) -> Option<&str> {
+    let side = plan.observe.as_ref()?.1.side_file.as_ref().filter(|_| plan.refusal.is_none())?;
+    let words: Vec<String> = plan.args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    format::takes_side_file(side, &words).then_some(side.flag.as_str())
+}
+
+/// The plan's arguments, with the one that names the side file of the call that `log` records.
+pub(super) fn arguments(plan: &Plan, log: &Path) -> Vec<OsString> {
+    let mut args = plan.args.clone();
+    if let Some(flag) = flag(plan) {
+        let mut argument = OsString::from(format!("{flag}="));
+        argument.push(path_beside(log));
+        args.insert(args.iter().position(|arg| arg == "--").unwrap_or(args.len()), argument);
+    }
+    args
+}
+
+impl OpenCall<'_> {
+    /// Moves the side file into the log, and returns it. One that was asked for and not written is empty.
+    pub(super) fn keep_side_file(&mut self, trailer: &mut Trailer) -> Option<Vec<u8>> {
+        flag(self.plan)?;
+        let (file, mut bytes) = (Scratch(path_beside(&self.path)), Vec::new());
+        // Opening a FIFO would wait for a writer.
+        let read = match file.0.is_file() {
+            true => File::open(&file.0).and_then(|file| file.take(SIDE_FILE_LIMIT).read_to_end(&mut bytes)),
+            false => Ok(0),
+        };
+        let kept = self.writer.add_section(SIDE_FILE_SECTION, |out| out.write_all(&bytes));
+        if let Err(error) = read.and(kept) {
+            trailer.warnings.push(format!("the CLI's side file could not be kept: {error}"));
+        }
+        Some(bytes)
+    }
+}
