@@ -81,6 +81,8 @@ impl Draft {
             }
             (Some(_), None) if blank => return false,
             (None, None) if blank && !(self.settled.parts.is_empty() && self.carried.parts.is_empty()) => return false,
+            // The part that was cut short was never continued, and the closing line says it again.
+            (None, None) if rule.closes && piece.is_some() && piece == self.carried.text.as_deref() => return false,
             _ => {
                 self.current.parts = vec![AnswerPart { lead: String::new(), span: literal }];
                 self.current.text = piece.map(str::to_owned);

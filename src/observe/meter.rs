@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::rules::Scope;
 use crate::model::Usage;
-use crate::spec::recipe::{Figure, Rule};
+use crate::spec::recipe::{Figure, Recipe, Rule};
 
 /// As [`Usage::figures`].
 type Figures = [Option<f64>; 4];
@@ -19,6 +19,10 @@ pub(super) struct Meter {
     reported: Figures,
     /// What `usage` alone gives, which never covers an earlier call.
     added: Figures,
+    /// Whether `totals` gave the figure.
+    is_total: [bool; 4],
+    /// The figures that cover the whole session.
+    of_session: [bool; 4],
     /// What `interim` has given since the last report.
     interim: Figures,
     /// The hash of each recent message's id, with what it was counted for.
@@ -47,6 +51,7 @@ impl Meter {
 
     pub(super) fn set_total(&mut self, figure: Figure, total: f64) {
         self.reported[figure as usize] = Some(total);
+        self.is_total[figure as usize] = true;
         self.interim[figure as usize] = None;
     }
 
@@ -79,11 +84,15 @@ impl Meter {
         Figures::default()
     }
 
-    /// The reported figures among `listed`.
-    pub(super) fn session_totals(&self, listed: &[Figure]) -> Usage {
+    /// Settles which figures cover the whole session, and returns them.
+    pub(super) fn settle(&mut self, recipe: &Recipe) -> Usage {
         let mut totals = Figures::default();
-        for figure in listed {
-            totals[*figure as usize] = self.reported[*figure as usize];
+        for figure in &recipe.session_totals {
+            let index = *figure as usize;
+            // Where the recipe has a running total that never came, the sum over the lines is the call's own.
+            self.of_session[index] =
+                self.is_total[index] || !recipe.rule.iter().any(|rule| rule.totals.contains_key(figure));
+            totals[index] = self.reported[index].filter(|_| self.of_session[index]);
         }
         Usage::from_figures(totals)
     }
@@ -93,7 +102,8 @@ impl Meter {
         let mut own = Usage::from_figures(self.reported).since(before.unwrap_or_default()).figures();
         for (index, before) in before.iter().flat_map(|before| before.figures()).enumerate() {
             // With nothing to take off a running total, the sum over the lines is nearer the truth.
-            if before.is_none() {
+            let is_own_sum = if self.of_session[index] { before.is_none() } else { !self.is_total[index] };
+            if is_own_sum {
                 own[index] = self.added[index].or(own[index]);
             }
         }

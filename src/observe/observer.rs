@@ -230,7 +230,7 @@ impl<'r> Observer<'r> {
         let session = recipe.text.session_id.as_ref().and_then(|id| id.0.captures(&self.stderr.tail)?.get(1));
         found.session_id = found.session_id.or(session.map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned()));
         if !recipe.session_totals.is_empty() {
-            found.session_totals = Some(found.meter.session_totals(&recipe.session_totals));
+            found.session_totals = Some(found.meter.settle(recipe));
             found.continues = asked.continues;
         }
         compare(asked, &mut found);

@@ -170,7 +170,7 @@ impl TryFrom<String> for Pointer {
 
 /// A pointer to a number. `*` stands for every member, and a `-` in front takes the number off.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[serde(try_from = "String", into = "String")]
 pub(crate) struct Term {
     pub(crate) pointer: Pointer,
     pub(crate) negative: bool,
@@ -182,6 +182,12 @@ impl TryFrom<String> for Term {
     fn try_from(text: String) -> Result<Self, String> {
         let pointer = text.strip_prefix('-').unwrap_or(&text).to_owned().try_into()?;
         Ok(Self { pointer, negative: text.starts_with('-') })
+    }
+}
+
+impl From<Term> for String {
+    fn from(term: Term) -> Self {
+        format!("{}{}", if term.negative { "-" } else { "" }, Self::from(term.pointer))
     }
 }
 

@@ -214,7 +214,7 @@ fn a_cli_with_open_work_is_not_ended_after_its_closing_line() {
     let started = r#"{"type":"system","subtype":"task_started","task_id":"a"}"#;
     let (early, late) = (stream_saying("claude", "early"), stream_saying("claude", "late"));
     world.play("claude", &["line", started, "out", &early, "pause", "600", "out", &late]);
-    assert_has!(world.json("ask --json claude hi"), { "answer": "late", "limit": null });
+    assert_has!(world.json("ask --json claude hi"), { "answer": "early\n\nlate", "limit": null });
 }
 
 #[test]

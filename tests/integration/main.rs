@@ -25,6 +25,7 @@ mod stored;
 mod streams;
 mod supervision;
 mod tasks;
+mod verdicts;
 mod verify;
 #[cfg(windows)]
 mod windows;

@@ -50,6 +50,11 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             "err" => io::stderr().write_all(next().as_bytes())?,
             "file" => say(fs::read(next())?)?,
             "err-file" => io::stderr().write_all(&fs::read(next())?)?,
+            // Copies a file to the path in this program's `FLAG=PATH` argument.
+            "side-file" => {
+                let flag = next() + "=";
+                fs::write(args.iter().find_map(|arg| arg.strip_prefix(&flag)).unwrap_or_default(), fs::read(next())?)?;
+            }
             "cat" => io::copy(&mut io::stdin(), &mut io::stdout()).and_then(|_| say(""))?,
             "upper" => say(stdin_text()?.to_uppercase())?,
             "head" => say(io::stdin().lock().lines().next().transpose()?.unwrap_or_default() + "\n")?,
