@@ -8,6 +8,7 @@ mod calls;
 mod chains;
 mod doctor;
 mod judgements;
+mod endings;
 mod library;
 mod manual;
 mod pipes;

@@ -151,3 +151,15 @@ fn the_hosts_list_the_installed_operators() {
         assert!(opencode.contains(&format!("{name} (subagent)")), "{name}");
     }
 }
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn each_bad_ending_is_still_as_the_manual_says() {
+    let (world, mut wrong) = (World::new(), Vec::new());
+    for ending in crate::endings::documented() {
+        let mut command = Command::new(source("scripts/real-clis/record-ending"));
+        command.arg(&world.home).args([&ending.cli, &ending.name]).ran().exits(0);
+        wrong.extend(ending.mismatch(&world.home));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}

@@ -1,0 +1,91 @@
+//! How the real CLIs end badly, played through the shipped recipes. The manual's table is the expected result.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::world::{World, source, text};
+
+/// One cell of the table.
+pub(crate) struct Ending {
+    pub(crate) cli: String,
+    pub(crate) name: String,
+    pub(crate) outcome: String,
+}
+
+/// Every ending that the manual says was run.
+pub(crate) fn documented() -> Vec<Ending> {
+    let page = fs::read_to_string(source("docs/endings.md")).unwrap();
+    let cells = |line: &str| -> Vec<String> {
+        line.trim_matches('|').split('|').map(|cell| cell.trim_matches([' ', '`', '*', '†']).to_owned()).collect()
+    };
+    let table = page.lines().skip_while(|line| !line.starts_with("| Ending | claude"));
+    let rows: Vec<Vec<String>> = table.take_while(|line| line.starts_with('|')).map(cells).collect();
+    let mut endings = Vec::new();
+    for row in &rows[2..] {
+        for (cli, outcome) in rows[0].iter().zip(row).skip(1).filter(|(_, outcome)| !outcome.is_empty()) {
+            endings.push(Ending { cli: cli.clone(), name: row[0].clone(), outcome: outcome.clone() });
+        }
+    }
+    endings
+}
+
+impl Ending {
+    fn file(&self, folder: &Path, extension: &str) -> PathBuf {
+        folder.join(&self.cli).join(&self.name).with_extension(extension)
+    }
+
+    /// Asks a stand-in that does what `record-ending` kept in this folder.
+    fn play(&self, folder: &Path) -> Value {
+        let world = World::new();
+        // The fixtures leave out empty files.
+        for part in ["stdout", "stderr", "usage"] {
+            world.write(part, fs::read(self.file(folder, part)).unwrap_or_default());
+        }
+        let exit = fs::read_to_string(self.file(folder, "exit")).unwrap();
+        let mut script = vec!["file", "stdout", "err-file", "stderr"];
+        if self.file(folder, "usage").exists() {
+            script.extend(["side-file", "--usage-file", "usage"]);
+        }
+        script.extend(["exit", exit.trim()]);
+        world.play(&self.cli, &script);
+        world.json(&format!("ask {} x --json", self.cli))
+    }
+
+    /// Says how the recording in this folder differs from the table, if it does.
+    pub(crate) fn mismatch(&self, folder: &Path) -> Option<String> {
+        let result = self.play(folder);
+        let verdict = text(&result["verdict"]);
+        let found = match result["failure"].as_str() {
+            Some(failure) => format!("{verdict}, {failure}"),
+            None if result["warnings"].as_array().unwrap().is_empty() => verdict.to_owned(),
+            None => format!("{verdict}, warning"),
+        };
+        let Self { cli, name, outcome } = self;
+        (found != *outcome).then(|| format!("{cli}/{name} is `{found}`, not `{outcome}`: {}", result["reasons"]))
+    }
+}
+
+#[test]
+fn every_real_ending_has_the_verdict_and_class_that_the_manual_gives() {
+    let folder = source("tests/fixtures/endings");
+    let wrong: Vec<String> = documented().iter().filter_map(|ending| ending.mismatch(&folder)).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn every_recorded_ending_is_in_the_manual() {
+    let clis = fs::read_dir(source("tests/fixtures/endings")).unwrap();
+    let files = clis.flat_map(|cli| fs::read_dir(cli.unwrap().path()).unwrap()).map(|file| file.unwrap().path());
+    let recorded = files.filter(|file| file.extension().is_some_and(|extension| extension == "exit"));
+    assert_eq!(recorded.count(), documented().len());
+}
+
+#[test]
+fn an_answer_that_goes_on_after_a_cut_is_whole() {
+    for ending in documented().iter().filter(|ending| ending.name == "length-once") {
+        let result = ending.play(&source("tests/fixtures/endings"));
+        assert_eq!(text(&result["answer"]).trim_end(), "The first half and the rest.", "{}", ending.cli);
+    }
+}
