@@ -47,14 +47,16 @@ fn an_empty_prompt_is_refused() {
 fn a_prompt_that_must_be_an_argument_arrives_intact() {
     let world = World::new();
     world.play("hermes", &["args"]);
-    world.command("ask hermes").arg(AWKWARD).ran().prints(json!([format!("--oneshot={AWKWARD}")]).to_string());
+    let ran = world.command("ask hermes").arg(AWKWARD).args(["--", "--usage-file=u"]).ran();
+    ran.prints(json!([format!("--oneshot={AWKWARD}"), "--usage-file=u"]).to_string());
 }
 
 #[test]
 fn piped_text_joins_a_prompt_that_is_an_argument() {
     let world = World::new();
     world.play("hermes", &["args"]);
-    world.feed("ask hermes Review -- -m x", "a diff").prints(r#"["--oneshot=Review\n\na diff","-m","x"]"#);
+    let ran = world.feed("ask hermes Review -- --usage-file u", "a diff");
+    ran.prints(r#"["--oneshot=Review\n\na diff","--usage-file","u"]"#);
 }
 
 #[test]
