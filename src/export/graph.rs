@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::{State, Usage, Verdict};
+use crate::model::{Failure, State, Usage, Verdict};
 use crate::store::judgements::{ChainRun, Judgement};
 use crate::store::task::{Atom, Link, Task};
 
@@ -56,6 +56,8 @@ pub enum GraphNode {
         usage: Option<Usage>,
         /// Why the verdict is not `ok`.
         reasons: Vec<String>,
+        /// The class of a bad ending.
+        failure: Option<Failure>,
         /// As in the call's result.
         warnings: Vec<String>,
         /// What its chain made of it. Null if no chain made it.
@@ -95,6 +97,7 @@ fn node(Atom { result, question, judgement, .. }: &Atom) -> GraphNode {
         duration_ms: result.duration_ms,
         usage: result.usage,
         reasons: result.reasons.clone(),
+        failure: result.failure,
         warnings: result.warnings.clone(),
         judgement: judgement.clone().map(Box::new),
     }

@@ -2,7 +2,7 @@
 
 use super::judgements::{ChainRun, Judgement};
 use crate::call::GatewayResult;
-use crate::model::Verdict;
+use crate::model::{Failure, Verdict};
 
 /// A call's verdict and its step's judgement, taken together.
 #[derive(Clone, Copy)]
@@ -42,7 +42,9 @@ impl Standing<'_> {
 
     /// For a view that shows the call's own reasons elsewhere.
     pub(crate) fn remarks_beyond_reasons(self) -> Vec<String> {
-        let mut remarks = Vec::new();
+        // `other` says no more than the verdict does.
+        let class = self.result.failure.filter(|class| *class != Failure::Other);
+        let mut remarks: Vec<String> = class.iter().map(|class| format!("failure: {class}")).collect();
         if let Some(judgement) = self.judgement {
             let own = judgement.reasons.iter().filter(|reason| !self.result.reasons.contains(reason));
             remarks.extend(own.map(|reason| format!("gate: {reason}")));
