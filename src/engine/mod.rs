@@ -70,7 +70,7 @@ impl Engine<'_> {
         watcher: &mut dyn CallWatcher,
     ) -> Result<Finished> {
         let header = header::header(plan, self.caller, self.store, id, runner.program());
-        let mut call = OpenCall::open(self.store, &header, plan, watcher)?;
+        let mut call = OpenCall::open(self.store, self.caller, &header, plan, watcher)?;
         let Outcome { trailer, delivery } = runner.run(&mut call)?;
         Ok(Finished { recording: call.close(trailer)?, delivery })
     }

@@ -16,7 +16,7 @@ use crate::exec::{ChildListener, signal};
 use crate::log::{Header, Sibling, Trailer, Writer, secret_notes};
 use crate::model::{Context, Error, Result, Setting, Stream};
 use crate::observe::{Emit, Observer};
-use crate::plan::Plan;
+use crate::plan::{Environment, Plan};
 use crate::store::Store;
 use crate::store::ledger::{self, LedgerKind, LedgerLine};
 
@@ -37,6 +37,7 @@ impl<'a> OpenCall<'a> {
     /// Writes the header. If that fails, nothing may run.
     pub(super) fn open(
         store: &'a Store,
+        caller: &Environment,
         header: &'a Header,
         plan: &'a Plan,
         watcher: &'a mut dyn CallWatcher,
@@ -49,7 +50,7 @@ impl<'a> OpenCall<'a> {
         })?;
         writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
-        let secrets = SecretSearch::new(&plan.secret_values(std::env::vars_os()), header);
+        let secrets = SecretSearch::new(&plan.secret_values(caller.variables.iter().cloned()), header);
         Ok(Self { secrets, watcher, path, store, writer, header, plan, observer, events: None })
     }
 
