@@ -255,9 +255,18 @@ pub(crate) struct Sample {
 }
 
 impl Recipe {
-    /// The SHA-256 of all that the recipe says, however its files spell it. Samples do not count.
+    /// The SHA-256 of all that the recipe says, however its files spell it. Samples do not count, nor do keys that
+    /// are not set, so a release that adds a key does not make every recipe look changed.
     pub(crate) fn digest(&self) -> String {
-        Digest::of(&serde_json::to_vec(self).expect("plain data with string keys")).sha256
+        let mut keys = serde_json::to_value(self).expect("plain data with string keys");
+        let defaults = [serde_json::json!(Self::default()), serde_json::json!(Rule::default())];
+        let drop_unset = |keys: &mut serde_json::Value, default: &serde_json::Value| {
+            keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|key, value| default[key] != *value));
+        };
+        keys["rule"].as_array_mut().into_iter().flatten().for_each(|rule| drop_unset(rule, &defaults[1]));
+        drop_unset(&mut keys["text"], &defaults[0]["text"]);
+        drop_unset(&mut keys, &defaults[0]);
+        Digest::of(keys.to_string().as_bytes()).sha256
     }
 
     /// The first thing that is wrong with a recipe that parses, with the path of its key.
