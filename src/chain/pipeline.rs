@@ -2,13 +2,17 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 
+use super::ChainWatcher;
 use crate::call::Recording;
 use crate::engine::live;
-use crate::exec::Cancel;
 use crate::exec::recorders::Pipeline;
-use crate::model::{Context, Error, Result};
+use crate::exec::{Cancel, SILENT_STDIN};
+use crate::log::Log;
+use crate::model::{Context, Error, Result, Stream};
 use crate::plan::Plan;
 use crate::store::Store;
 use crate::store::runs::RunLock;
@@ -21,6 +25,7 @@ pub(super) fn run(
     plans: &[&Plan],
     streams: bool,
     cancel: &Cancel,
+    watcher: &dyn ChainWatcher,
 ) -> Result<Vec<Recording>> {
     for id in plans.iter().filter_map(|plan| plan.id.as_deref()) {
         lock.note_plan(id).at("write a log in", &store.dir)?;
@@ -37,10 +42,36 @@ pub(super) fn run(
             requests.lock().unwrap_or_else(PoisonError::into_inner).extend(made);
         }
     });
-    let pipeline = Pipeline::start(recorder, &paths, plans[0].reads_own_stdin(), streams);
-    let complaints = pipeline.and_then(Pipeline::wait).at("run the recorder", recorder)?;
+    let pipeline = Pipeline::start(recorder, &paths, plans[0].reads_own_stdin(), streams, cancel.job());
+    let wait = |pipeline: Pipeline| match plans[0].reads_own_stdin() {
+        true => wait_minding_stdin(pipeline, &logs[0], watcher),
+        false => pipeline.wait(),
+    };
+    let complaints = pipeline.and_then(wait).at("run the recorder", recorder)?;
     if !complaints.is_empty() {
         return Err(Error::io("record a stage of the pipeline", io::Error::other(complaints)));
     }
     logs.iter().map(|log| store.recipes.open(log)).collect()
+}
+
+/// The first stage reads our stdin in another process, so only its log shows whether anything has come.
+fn wait_minding_stdin(pipeline: Pipeline, first_log: &Path, watcher: &dyn ChainWatcher) -> io::Result<String> {
+    let (running, ended) = mpsc::channel::<()>();
+    let mind = move || {
+        while ended.recv_timeout(SILENT_STDIN) == Err(RecvTimeoutError::Timeout) {
+            let Ok(log) = Log::open(first_log) else { continue };
+            let is_empty = |stream| log.stream(stream).tail(1).is_ok_and(|(last, _)| last.is_empty());
+            if is_empty(Stream::Stdin) && is_empty(Stream::Stdout) {
+                watcher.waiting_for_stdin();
+            }
+            return;
+        }
+    };
+    thread::scope(|scope| {
+        // Without the thread, only the notice is lost.
+        let _ = thread::Builder::new().spawn_scoped(scope, mind);
+        let complaints = pipeline.wait();
+        drop(running);
+        complaints
+    })
 }

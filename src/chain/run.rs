@@ -10,7 +10,7 @@ use super::spool::Spool;
 use super::{ChainWatcher, Checked, StepResult, StepStatus};
 use crate::base::files::copy_all;
 use crate::call::GatewayResult;
-use crate::exec::{Cancel, sys};
+use crate::exec::{Cancel, SILENT_STDIN, sys};
 use crate::log::ChainMark;
 use crate::model::{Error, Result};
 use crate::plan::DEFAULT_MAX_OUTPUT;
@@ -53,7 +53,7 @@ impl<'a> Run<'a> {
         let file_stem = chain.path.file_stem().unwrap_or_default().to_string_lossy();
         let new_task = format!("{}-{}", chain.file.task.as_deref().unwrap_or(&file_stem), mark.run);
         let task = chain.task.clone().or(earlier.task.clone()).unwrap_or(new_task);
-        let stdin = spool_input(checked, &store)?;
+        let stdin = spool_input(checked, &store, watcher)?;
         let ended = checked.nodes.iter().map(|_| OnceLock::new()).collect();
         Ok(Self { checked, store, task, mark, stdin, earlier, lock, ended, watcher, streams })
     }
@@ -106,7 +106,7 @@ impl<'a> Run<'a> {
 }
 
 /// The input is kept whole, so that several steps can read it and a resumed run can tell if it has changed.
-fn spool_input(checked: &Checked<'_>, store: &Store) -> Result<Option<Spool>> {
+fn spool_input(checked: &Checked<'_>, store: &Store, watcher: &dyn ChainWatcher) -> Result<Option<Spool>> {
     let (chain, nodes) = (checked.chain, &checked.nodes);
     let readers: Vec<usize> = (0..nodes.len()).filter(|&place| nodes[place].from.contains(&Feeder::Stdin)).collect();
     if readers.is_empty() {
@@ -118,10 +118,14 @@ fn spool_input(checked: &Checked<'_>, store: &Store) -> Result<Option<Spool>> {
     if matches!(readers[..], [only] if nodes[only].from.len() == 1 && checked.feeds_a_pipe(only)) {
         return Ok(None);
     }
-    Spool::fill(store, |out| copy_own_stdin(out, &chain.cancel)).map(Some)
+    Spool::fill(store, |out| copy_own_stdin(out, &chain.cancel, watcher)).map(Some)
 }
 
-fn copy_own_stdin(out: &mut dyn Write, cancel: &Cancel) -> io::Result<()> {
+fn copy_own_stdin(out: &mut dyn Write, cancel: &Cancel, watcher: &dyn ChainWatcher) -> io::Result<()> {
+    // In short waits, so that a cancellation is not kept waiting.
+    if !(0..60).any(|_| cancel.is_cancelled() || sys::stdin_has_news(SILENT_STDIN / 60)) {
+        watcher.waiting_for_stdin();
+    }
     let stop = sys::Stop::new()?;
     let stdin = io::BufReader::with_capacity(256 << 10, sys::OwnStdin::new(stop.clone()));
     let _listening = cancel.listen(move |_| stop.set());

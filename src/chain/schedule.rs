@@ -153,6 +153,7 @@ impl Run<'_> {
                     &plans,
                     self.streams && steps.end == self.ended.len(),
                     cancel,
+                    self.watcher,
                 )?
             }
             _ => {

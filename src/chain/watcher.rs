@@ -12,6 +12,10 @@ pub trait ChainWatcher: Sync {
     /// The run has begun, under this task id.
     fn began(&self, _task: &str) {}
 
+    /// The chain reads this process's stdin, which has given nothing for some seconds. It may come before
+    /// [`Self::began`].
+    fn waiting_for_stdin(&self) {}
+
     /// A step's call is starting.
     fn started(&self, _step: &PlannedStep) {}
 

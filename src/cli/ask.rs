@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use super::advice::as_usage;
 use super::call::perform;
 use super::call_options::CallArgs;
+use super::output::notice;
+use crate::exec::{SILENT_STDIN, sys};
 use crate::gateway::{Gateway, Request};
 use crate::model::{Error, Result};
 use crate::spec::cli::{MAX_PROMPT, StdinMode};
@@ -40,7 +42,14 @@ impl Ask {
         let (prompt, stdin_follows) = match (&self.prompt, self.prompt_file.as_ref().filter(|file| *file != "-")) {
             (Some(prompt), _) => (prompt.clone(), has_stdin),
             (_, Some(file)) => (read_file(file, MAX_PROMPT).map_err(as_usage)?.replace("\r\n", "\n"), has_stdin),
-            _ if has_stdin => (read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(as_usage)?, false),
+            _ if has_stdin => {
+                if !sys::stdin_has_news(SILENT_STDIN) {
+                    notice(
+                        "waiting for stdin to give the prompt; send it, or give it as an argument or with --prompt-file",
+                    );
+                }
+                (read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(as_usage)?, false)
+            }
             _ => (String::new(), false),
         };
         if prompt.trim().is_empty() {

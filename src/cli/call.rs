@@ -139,6 +139,15 @@ impl CallWatcher for Terminal {
         self.bar.iter().for_each(|bar| progress::update(bar, now));
     }
 
+    fn waiting_for_stdin(&mut self) {
+        let say =
+            || notice("the command may be waiting for stdin, which is open and silent; close it, or pass --stdin null");
+        match &self.bar {
+            Some(bar) => bar.suspend(say),
+            None => say(),
+        }
+    }
+
     fn retrying(&mut self, failed: &GatewayResult) {
         notice(format!("{}; trying again after {}", failed.error.as_deref().unwrap_or_default(), failed.id));
     }

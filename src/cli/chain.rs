@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar};
 
-use super::output::{notice, print, print_json, to_stderr};
+use super::output::{notice, notice_text, print, print_json, to_stderr};
 use super::table::cell;
 use super::{advice, progress, receipt, signals};
 use crate::base::text::{excerpt, printable};
@@ -140,6 +140,13 @@ impl StepLines {
 impl ChainWatcher for StepLines {
     fn began(&self, task: &str) {
         self.say(&format!("task {}\n", printable(task)));
+    }
+
+    fn waiting_for_stdin(&self) {
+        let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
+        self.say(&notice_text(format!(
+            "waiting for stdin, which a step reads; pipe the input in, or type it and end with {end}"
+        )));
     }
 
     fn started(&self, step: &PlannedStep) {

@@ -112,7 +112,7 @@ enum Command {
     Record(recorder::Args),
 }
 
-/// Runs the command line, and returns the exit status.
+/// Runs the command line, and returns the exit status. After Ctrl-C at a terminal, it ends the process by that signal.
 pub fn main() -> i32 {
     #[cfg(windows)]
     crate::exec::sys::keep_own_streams_from_children();
@@ -122,14 +122,16 @@ pub fn main() -> i32 {
         Ok(cli) => cli,
         Err(error) => return error.print().map_or(2, |()| error.exit_code()),
     };
-    cli.execute().unwrap_or_else(|error| {
+    let status = cli.execute().unwrap_or_else(|error| {
         if advice::is_broken_pipe(&error) {
             // Our reader has seen enough. This is how a program that the signal ends would look.
             return 128 + crate::exec::signal::PIPE;
         }
         output::notice(advice::explain(&error));
         advice::exit_status(&error)
-    })
+    });
+    crate::exec::sys::end_if_interrupted();
+    status
 }
 
 impl Cli {

@@ -18,6 +18,8 @@ pub(super) struct Forwarding {
 }
 
 pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
+    #[cfg(unix)]
+    let calls = cancel.clone();
     let (cancel, active, last) = (cancel.clone(), Arc::new(AtomicBool::new(true)), Mutex::new(None::<Instant>));
     let guard = Forwarding {
         active: active.clone(),
@@ -30,11 +32,16 @@ pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
             return;
         }
         if !active.load(Ordering::SeqCst) {
+            sys::end_if_interrupted();
             std::process::exit(128 + signal);
         }
         cancel.send(signal);
     };
-    sys::on_signal(handler).doing(|| "listen for signals".into()).map(|()| guard)
+    #[cfg(unix)]
+    let listening = sys::on_signal(calls, handler);
+    #[cfg(windows)]
+    let listening = sys::on_signal(handler);
+    listening.doing(|| "listen for signals".into()).map(|()| guard)
 }
 
 impl Drop for Forwarding {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::open_call::OpenCall;
 use super::runner::{Outcome, Runner, Unstarted};
 use super::{Uncaptured, ending, feed, side_file};
-use crate::exec::{Cancel, Cause, Launch, Output, supervise};
+use crate::exec::{Cancel, Cause, Launch, Output, WaitListener, supervise};
 use crate::log::Sibling;
 use crate::model::{Error, Result, State, Stream};
 use crate::plan::{Environment, Plan, Program};
@@ -66,6 +66,12 @@ impl<'a> Child<'a> {
             stdout: if self.plan.answers { None } else { call.watcher.output(Stream::Stdout)? },
             stderr: call.watcher.output(Stream::Stderr)?,
         })
+    }
+}
+
+impl WaitListener for OpenCall<'_> {
+    fn waiting_for_stdin(&mut self) {
+        self.watcher.waiting_for_stdin();
     }
 }
 

@@ -39,6 +39,10 @@ pub trait CallWatcher {
     /// The next event of an observed call.
     fn event(&mut self, _event: &Event) {}
 
+    /// The child seems to wait for this process's stdin, which has been open and silent for some seconds. It is said
+    /// once, and never of a terminal or of a child that has printed on stdout.
+    fn waiting_for_stdin(&mut self) {}
+
     /// A try could not start, and another follows.
     fn retrying(&mut self, _failed: &GatewayResult) {}
 }

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::Job;
+
 type Listener = Box<dyn Fn(i32) + Send>;
 
 /// Stops calls from another thread. Clones share one state.
@@ -16,7 +18,10 @@ type Listener = Box<dyn Fn(i32) + Send>;
 /// # Ok::<(), cli_gateway::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Cancel(Arc<Mutex<Shared>>);
+pub struct Cancel {
+    shared: Arc<Mutex<Shared>>,
+    job: Arc<Job>,
+}
 
 #[derive(Default)]
 struct Shared {
@@ -48,6 +53,11 @@ impl Cancel {
         shared.listeners.iter().for_each(|(_, listener)| listener(signal));
     }
 
+    /// The running calls that have this handle.
+    pub(crate) fn job(&self) -> &Job {
+        &self.job
+    }
+
     /// The first signal that was sent.
     pub(crate) fn signal(&self) -> Option<i32> {
         self.lock().signals.first().copied()
@@ -71,7 +81,7 @@ impl Cancel {
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

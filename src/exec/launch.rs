@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::capture_file::CaptureFile;
+use super::job::{Job, Member};
 use super::lane::{LaneSpec, Sink, Source};
-use super::sys;
+use super::{spawning, sys};
 use crate::base::files::Scratch;
 use crate::model::Stream;
 
@@ -63,13 +64,13 @@ pub(crate) struct Launch {
 pub(super) struct Started {
     pub(super) handle: duct::Handle,
     pub(super) pid: u32,
-    pub(super) tree: sys::Tree,
+    pub(super) tree: Member,
     pub(super) lanes: Vec<LaneSpec>,
     pub(super) capture_file: Option<Scratch>,
 }
 
 impl Launch {
-    pub(super) fn start(self) -> io::Result<Started> {
+    pub(super) fn start(self, job: &Job) -> io::Result<Started> {
         let name = self.argv[0].clone();
         let mut command = duct::cmd(&self.program, &self.argv[1..]).full_env(self.env).unchecked();
         command = command.before_spawn(move |command| {
@@ -84,7 +85,7 @@ impl Launch {
             Feed::Inherit => command,
             Feed::Null => command.stdin_null(),
             Feed::Recorded { source, finite } => {
-                let ((reader, writer), stop) = (io::pipe()?, sys::Stop::new()?);
+                let ((reader, writer), stop) = (spawning::pipe()?, sys::Stop::new()?);
                 let sink: Sink = Box::new(sys::PipeSink::new(writer));
                 lanes.push(LaneSpec {
                     stream: Stream::Stdin,
@@ -102,7 +103,7 @@ impl Launch {
             Output::Discarded => command.stdout_null().stderr_null(),
             Output::Captured { via_file, stdout, stderr } => {
                 let mut pipe = |stream, sink| {
-                    let ((reader, writer), stop) = (io::pipe()?, sys::Stop::new()?);
+                    let ((reader, writer), stop) = (spawning::pipe()?, sys::Stop::new()?);
                     let source = Box::new(sys::PipeSource::new(reader, stop.clone()));
                     lanes.push(LaneSpec { stream, source, stop, sink, finite: false });
                     io::Result::Ok(writer)
@@ -126,11 +127,11 @@ impl Launch {
                 }
             }
         };
-        let handle = command.start()?;
+        let handle = spawning::alone(|| command.start())?;
         // The expression holds the child's ends of the pipes, and no reader sees EOF while it does.
         drop(command);
         let pid = handle.pids()[0];
         let tree = sys::Tree::adopt(pid, self.marker, self.sole_call).inspect_err(|_| drop(handle.kill()))?;
-        Ok(Started { handle, pid, tree, lanes, capture_file })
+        Ok(Started { handle, pid, tree: job.add(tree), lanes, capture_file })
     }
 }

@@ -4,9 +4,12 @@
 mod cancel;
 mod capture_file;
 mod delivery;
+mod job;
 mod lane;
 mod launch;
 pub(crate) mod recorders;
+mod spawning;
+mod stops;
 mod supervisor;
 
 #[allow(unsafe_code)]
@@ -16,9 +19,13 @@ pub(crate) mod sys;
 
 pub use cancel::Cancel;
 pub(crate) use delivery::Delivery;
+pub(crate) use job::Job;
 pub(crate) use lane::{Sink, Source, write_patiently};
 pub(crate) use launch::{Feed, Launch, Limits, Output};
-pub(crate) use supervisor::{Cause, ChildListener, Ending, supervise};
+pub(crate) use supervisor::{Cause, ChildListener, Ending, WaitListener, supervise};
+
+/// How long stdin may give nothing before the caller is told that it is being waited for.
+pub(crate) const SILENT_STDIN: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// Signal numbers, which are the same on Linux and macOS and name the same requests on Windows.
 pub(crate) mod signal {

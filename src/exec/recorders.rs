@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use shared_child::SharedChild;
 
-use super::sys;
+use super::job::{Job, Member};
+use super::{spawning, sys};
 
 /// The hidden subcommand that runs a plan from a file.
 pub(crate) const SUBCOMMAND: &str = "__record";
@@ -18,7 +19,7 @@ pub(crate) fn detach(recorder: &Path, plan: &Path, with_stdin: bool) -> io::Resu
     command.args([SUBCOMMAND, "--announce"]).arg(plan);
     command.stdin(if with_stdin { Stdio::inherit() } else { Stdio::null() });
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let child = sys::spawn_detached(&mut command, SharedChild::spawn)?;
+    let child = spawning::alone(|| sys::spawn_detached(&mut command, SharedChild::spawn))?;
     let mut line = String::new();
     child.take_stdout().map(|stdout| BufReader::new(stdout).read_line(&mut line)).transpose()?;
     if let Some(announced) = line.strip_suffix('\n') {
@@ -32,12 +33,18 @@ pub(crate) fn detach(recorder: &Path, plan: &Path, with_stdin: bool) -> io::Resu
 /// Recorders joined by pipes.
 pub(crate) struct Pipeline {
     handle: duct::Handle,
-    trees: Vec<sys::Tree>,
+    trees: Vec<Member>,
 }
 
 impl Pipeline {
     /// The two ends get this process's own streams, or nothing.
-    pub(crate) fn start(recorder: &Path, plans: &[PathBuf], with_stdin: bool, with_stdout: bool) -> io::Result<Self> {
+    pub(crate) fn start(
+        recorder: &Path,
+        plans: &[PathBuf],
+        with_stdin: bool,
+        with_stdout: bool,
+        job: &Job,
+    ) -> io::Result<Self> {
         let stage = |plan: &PathBuf| duct::cmd!(recorder, SUBCOMMAND, plan);
         let mut pipeline = plans[1..].iter().fold(stage(&plans[0]), |left, plan| left.pipe(stage(plan)));
         pipeline = pipeline.unchecked().stderr_capture().before_spawn(|command| {
@@ -50,16 +57,22 @@ impl Pipeline {
         if !with_stdout {
             pipeline = pipeline.stdout_null();
         }
-        let handle = pipeline.start()?;
-        let trees = handle.pids().into_iter().map(|pid| sys::Tree::adopt(pid, String::new(), false));
-        let trees = trees.collect::<io::Result<_>>().inspect_err(|_| drop(handle.kill()))?;
-        Ok(Self { handle, trees })
+        job.admit(|| {
+            let handle = spawning::alone(|| pipeline.start())?;
+            let trees = handle.pids().into_iter().map(|pid| {
+                let mut tree = sys::Tree::adopt(pid, String::new(), false)?;
+                tree.outlive_leader();
+                Ok(job.add(tree))
+            });
+            let trees = trees.collect::<io::Result<_>>().inspect_err(|_| drop(handle.kill()))?;
+            Ok(Self { handle, trees })
+        })
     }
 
     /// Returns what the recorders had to say, which is nothing unless one failed to record.
     pub(crate) fn wait(self) -> io::Result<String> {
         let output = self.handle.into_output()?;
-        self.trees.iter().for_each(sys::Tree::release);
+        self.trees.iter().for_each(|tree| tree.lock().release());
         Ok(String::from_utf8_lossy(&output.stderr).trim().to_owned())
     }
 }

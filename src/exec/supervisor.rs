@@ -1,14 +1,17 @@
 //! The one loop that owns a child, from its start until its streams have ended.
 
-use std::io;
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use super::cancel::Cancel;
 use super::delivery::Delivery;
+use super::job::Member;
 use super::lane::{self, Chunk, Lane, Message};
-use super::launch::{Launch, Limits, Started};
-use super::{signal, sys};
+use super::launch::{Feed, Launch, Limits, Started};
+use super::stops::{Stops, Turn};
+use super::{SILENT_STDIN, signal, sys};
 use crate::base::files::Scratch;
 use crate::model::Stream;
 
@@ -20,8 +23,13 @@ const DRAIN: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(400);
 const BUSY_TICK: Duration = Duration::from_millis(20);
 
+/// Who is told what holds the child up.
+pub(crate) trait WaitListener {
+    fn waiting_for_stdin(&mut self);
+}
+
 /// Who is told what the child does.
-pub(crate) trait ChildListener {
+pub(crate) trait ChildListener: WaitListener {
     fn started(&mut self, pid: u32) -> io::Result<()>;
     /// A chunk is passed on only after this has taken it. An error ends the call.
     fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()>;
@@ -62,7 +70,12 @@ pub(crate) fn supervise(
     listener: &mut dyn ChildListener,
 ) -> io::Result<(Ending, Delivery)> {
     let (limits, start) = (launch.limits, Instant::now());
-    let Started { handle, pid, tree, lanes, capture_file } = launch.start()?;
+    let stops = Stops::new();
+    // Whoever is at a terminal knows that the command may read it.
+    let may_wait =
+        matches!(launch.stdin, Feed::Inherit | Feed::Recorded { finite: false, .. }) && !io::stdin().is_terminal();
+    let Started { handle, pid, tree, lanes, capture_file } = cancel.job().admit(|| launch.start(cancel.job()))?;
+    let handle = Arc::new(handle);
     let (sender, messages) = mpsc::channel();
     let listening = cancel.listen({
         let sender = sender.clone();
@@ -72,6 +85,11 @@ pub(crate) fn supervise(
         listener,
         limits,
         start,
+        stops,
+        stopped: Duration::ZERO,
+        handle: handle.clone(),
+        exit_is_coming: false,
+        silent_since: may_wait.then_some(start),
         tree,
         capture_file,
         delivery: Delivery::new(messages, listening),
@@ -94,7 +112,7 @@ pub(crate) fn supervise(
     Ok(supervisor.run())
 }
 
-fn watch_exit(handle: duct::Handle, messages: Sender<Message>) -> io::Result<()> {
+fn watch_exit(handle: Arc<duct::Handle>, messages: Sender<Message>) -> io::Result<()> {
     lane::spawn(move || {
         let code = handle.wait().map(|output| sys::exit_code(output.status));
         let _ = messages.send(Message::Exited(code, Instant::now()));
@@ -105,7 +123,15 @@ struct Supervisor<'w> {
     listener: &'w mut dyn ChildListener,
     limits: Limits,
     start: Instant,
-    tree: sys::Tree,
+    stops: Stops,
+    /// How long the call has been stopped in all.
+    stopped: Duration,
+    handle: Arc<duct::Handle>,
+    /// Whether the child is known to have exited, although the message has yet to come.
+    exit_is_coming: bool,
+    /// Since when no stream has moved. `None` once there is no wait for stdin to tell of.
+    silent_since: Option<Instant>,
+    tree: Member,
     capture_file: Option<Scratch>,
     delivery: Delivery,
     ending: Ending,
@@ -123,25 +149,55 @@ impl Supervisor<'_> {
     fn run(mut self) -> (Ending, Delivery) {
         while !self.is_over() {
             let wake = self.deadline().map_or(self.next_tick, |(at, _)| at.min(self.next_tick));
-            if let Ok(message) = self.delivery.messages.recv_timeout(wake.saturating_duration_since(Instant::now())) {
+            let due = self.deadline().map(|(at, _)| at).or(self.kill_at.filter(|_| !self.tree_ended));
+            let message = self.delivery.messages.recv_timeout(wake.saturating_duration_since(Instant::now()));
+            let Turn { now, stopped } = self.stops.turn(wake, due);
+            self.leave_out(stopped);
+            if let Ok(message) = message {
                 self.on_message(message);
             }
-            let now = Instant::now();
             if let Some((_, cause)) = self.deadline().filter(|(at, _)| *at <= now) {
-                self.end(cause);
+                self.exit_is_coming = matches!(self.handle.try_wait(), Ok(Some(_)));
+                if !self.exit_is_coming {
+                    self.end(cause);
+                }
             }
             if self.next_tick <= now {
                 self.on_tick(now);
             }
         }
         if self.kill_at.is_none() {
-            self.tree.release();
+            self.tree.lock().release();
         }
         if let Some(stdin) = self.delivery.lane(Stream::Stdin) {
             stdin.give_up();
             stdin.cut_off();
         }
         (self.ending, self.delivery)
+    }
+
+    /// Moves every limit on by a time that the call spent stopped.
+    fn leave_out(&mut self, stopped: Duration) {
+        self.stopped += stopped;
+        self.last_output += stopped;
+        for moment in [&mut self.kill_at, &mut self.exited, &mut self.silent_since].into_iter().flatten() {
+            *moment += stopped;
+        }
+        self.delivery.lanes.iter_mut().for_each(|lane| lane.moved += stopped);
+    }
+
+    fn mention_silent_stdin(&mut self, now: Instant) {
+        if self.silent_since.is_none_or(|since| now < since + SILENT_STDIN) {
+            return;
+        }
+        let waits = match self.delivery.lane(Stream::Stdin) {
+            Some(lane) => lane.open && !lane.cut && lane.undelivered == 0,
+            None => self.tree.lock().reads_our_stdin(),
+        };
+        self.silent_since = (!waits).then_some(now);
+        if waits {
+            self.listener.waiting_for_stdin();
+        }
     }
 
     fn is_over(&self) -> bool {
@@ -151,14 +207,14 @@ impl Supervisor<'_> {
 
     /// The next limit that will be reached.
     fn deadline(&self) -> Option<(Instant, Cause)> {
-        if self.exited.is_some() || self.kill_at.is_some() {
+        if self.exited.is_some() || self.exit_is_coming || self.kill_at.is_some() {
             return None;
         }
         // A child that our own reader is holding up is not idle.
         let held_up = self.delivery.lanes.iter().any(|lane| lane.stream != Stream::Stdin && lane.undelivered > 0);
         let silent_for = |limit: Option<Duration>| self.last_output.checked_add(limit.filter(|_| !held_up)?);
         let limits = [
-            (self.limits.timeout.and_then(|limit| self.start.checked_add(limit)), Cause::Timeout),
+            (self.limits.timeout.and_then(|limit| (self.start + self.stopped).checked_add(limit)), Cause::Timeout),
             (silent_for(self.limits.idle_timeout), Cause::IdleTimeout),
             (silent_for(self.listener.closing_grace()), Cause::ClosingGrace),
         ];
@@ -183,6 +239,8 @@ impl Supervisor<'_> {
     }
 
     fn on_chunk(&mut self, stream: Stream, mut chunk: Chunk) {
+        // A child that prints on stdout is at work. On stderr it may only be saying that it waits.
+        self.silent_since = self.silent_since.filter(|_| stream != Stream::Stdout).map(|_| Instant::now());
         let seen = &mut self.seen[usize::from(stream == Stream::Stdin)];
         let room = self.limits.max_output.saturating_sub(*seen);
         *seen += chunk.length as u64;
@@ -236,7 +294,7 @@ impl Supervisor<'_> {
         self.ending.reader_closed = true;
         if finite && self.exited.is_none() {
             // A file cannot be closed under the child as a pipe can.
-            self.tree.break_pipe();
+            self.tree.lock().break_pipe();
         }
         if open && !finite {
             self.lost_output(format!("the gateway's {} took no more, so the child's was closed: {error}", stream));
@@ -248,7 +306,7 @@ impl Supervisor<'_> {
         self.exited = Some(at);
         self.ending.duration = at - self.start;
         self.ending.exit_code = code.as_ref().ok().copied();
-        self.tree.leader_ended();
+        self.tree.lock().leader_ended();
         self.next_tick = if self.kill_at.is_some() { at } else { at + BUSY_TICK };
         for lane in &mut self.delivery.lanes {
             match lane.stream {
@@ -278,7 +336,7 @@ impl Supervisor<'_> {
         let signal = if let Cause::Cancelled(signal) = cause { signal } else { signal::TERM };
         if self.kill_at.is_none() {
             let now = Instant::now();
-            self.kill_at = Some(if self.tree.signal(signal) { now + GRACE } else { now });
+            self.kill_at = Some(if self.tree.lock().signal(signal) { now + GRACE } else { now });
             self.next_tick = now;
             self.delivery.hurried = !matches!(cause, Cause::ClosingGrace);
             self.delivery.lane(Stream::Stdin).into_iter().for_each(Lane::cut_off);
@@ -300,7 +358,11 @@ impl Supervisor<'_> {
         if let Some(signal) = self.listener.cancel_request() {
             self.on_cancel(signal);
         }
-        self.tree.reap_orphans();
+        self.tree.lock().reap_orphans();
+        if !busy {
+            self.tree.lock().keep_track();
+            self.mention_silent_stdin(now);
+        }
         // A file gives no back-pressure, so it can outgrow the limit while our reader stalls.
         let file_size = self.capture_file.as_ref().and_then(|file| file.0.metadata().ok()).map(|file| file.len());
         if file_size.is_some_and(|size| size > self.limits.max_output.saturating_add(4096)) {
@@ -317,7 +379,7 @@ impl Supervisor<'_> {
     }
 
     fn finish_tree(&mut self, now: Instant, kill_at: Instant) {
-        let survivors = self.tree.survivors();
+        let survivors = self.tree.lock().survivors();
         if survivors.is_empty() && self.exited.is_some() {
             self.tree_ended = true;
         } else if now >= kill_at + GRACE {
@@ -329,7 +391,7 @@ impl Supervisor<'_> {
                 self.ending.exit_code = None;
             }
         } else if now >= kill_at {
-            self.tree.signal(signal::KILL);
+            self.tree.lock().signal(signal::KILL);
         }
     }
 

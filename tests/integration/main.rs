@@ -26,6 +26,8 @@ mod stored;
 mod streams;
 mod supervision;
 mod tasks;
+#[cfg(unix)]
+mod terminal;
 mod verdicts;
 mod verify;
 #[cfg(windows)]

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ pub(super) fn processes() -> Vec<Process> {
     entries.filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
-fn process(pid: i32) -> Option<Process> {
+pub(super) fn process(pid: i32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The command's name comes in parentheses and may hold anything, even those.
     let after_name = std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
@@ -38,6 +39,28 @@ fn process(pid: i32) -> Option<Process> {
 
 pub(super) fn environment(pid: i32) -> Vec<u8> {
     fs::read(format!("/proc/{pid}/environ")).unwrap_or_default()
+}
+
+/// Whether the process is blocked in a read of the file that is our stdin. A wait in `poll` does not show.
+pub(super) fn reads_our_stdin(pid: i32) -> bool {
+    let identity = |path: &str| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let Some(ours) = identity("/proc/self/fd/0") else { return false };
+    // The number of the system call, and then its arguments in hexadecimal.
+    let call = fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap_or_default();
+    let mut words = call.split(' ');
+    let number = words.next().and_then(|number| number.parse().ok());
+    let file = words.next().and_then(|file| u32::from_str_radix(file.strip_prefix("0x")?, 16).ok());
+    matches!(number, Some(libc::SYS_read | libc::SYS_readv | libc::SYS_splice))
+        && file.is_some_and(|file| identity(&format!("/proc/{pid}/fd/{file}")) == Some(ours))
+}
+
+/// What [`is_keyboard`] needs to know of a signal. It is called in the handler.
+pub(super) fn origin(info: &libc::siginfo_t) -> i32 {
+    info.si_code
+}
+
+pub(super) fn is_keyboard(code: i32) -> bool {
+    code == libc::SI_KERNEL
 }
 
 /// Runs in the child, between fork and exec.

@@ -19,7 +19,7 @@ pub(super) fn processes() -> Vec<Process> {
     pids.into_iter().take(usize::try_from(count).unwrap_or(0)).filter(|&pid| pid > 0).filter_map(process).collect()
 }
 
-fn process(pid: i32) -> Option<Process> {
+pub(super) fn process(pid: i32) -> Option<Process> {
     let size = size_of::<libc::proc_bsdinfo>() as libc::c_int;
     // SAFETY: all zeros is a valid `proc_bsdinfo`, and `size` is its size. `getsid` touches no memory.
     let (info, filled, session) = unsafe {
@@ -37,7 +37,8 @@ fn process(pid: i32) -> Option<Process> {
     })
 }
 
-/// The arguments and the environment, each ending in a NUL.
+/// The arguments and the environment, each ending in a NUL. The environment of the system's own programs, such as
+/// `/bin/sh`, is left out.
 pub(super) fn environment(pid: i32) -> Vec<u8> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid];
     // The system's limit on both together.
@@ -48,6 +49,23 @@ pub(super) fn environment(pid: i32) -> Vec<u8> {
         unsafe { libc::sysctl(name.as_mut_ptr(), 3, buffer.as_mut_ptr().cast(), &raw mut length, ptr::null_mut(), 0) };
     buffer.truncate(if status == 0 { length } else { 0 });
     buffer
+}
+
+pub(super) fn reads_our_stdin(_pid: i32) -> bool {
+    false
+}
+
+/// What [`is_keyboard`] needs to know of a signal. It is called in the handler.
+pub(super) fn origin(info: &libc::siginfo_t) -> i32 {
+    info.si_pid
+}
+
+/// macOS gives a key and `kill` the same code, and names the terminal's own program as the sender of a key. So any
+/// signal that reaches the foreground from outside its session is taken for one.
+pub(super) fn is_keyboard(sender: i32) -> bool {
+    // SAFETY: `getsid` touches no memory.
+    let from_outside = sender == 0 || unsafe { libc::getsid(sender) != libc::getsid(0) };
+    from_outside && super::signals::in_foreground() == Some(true)
 }
 
 pub(super) fn end_with(_parent: u32) -> io::Result<()> {

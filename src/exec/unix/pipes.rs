@@ -11,6 +11,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::system;
+use crate::exec::spawning;
 use crate::model::Stream;
 
 /// What a pipe holds until it is enlarged.
@@ -31,7 +32,7 @@ pub(crate) struct Stop(Arc<(AtomicBool, PipeReader, PipeWriter)>);
 
 impl Stop {
     pub(crate) fn new() -> io::Result<Self> {
-        let (reader, writer) = io::pipe()?;
+        let (reader, writer) = spawning::pipe()?;
         Ok(Self(Arc::new((AtomicBool::new(false), reader, writer))))
     }
 

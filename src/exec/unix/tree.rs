@@ -94,6 +94,49 @@ impl Tree {
         true
     }
 
+    /// With STOP, because the system drops a TSTP for a group that has no shell in its session.
+    pub(crate) fn stop(&mut self) {
+        let mut stopped = HashSet::new();
+        // A member may start another before it stops. One that we may not signal could do so for ever.
+        for _ in 0..8 {
+            let new: Vec<Process> = self.members().into_iter().filter(|member| stopped.insert(member.pid)).collect();
+            if new.is_empty() {
+                return;
+            }
+            new.iter().for_each(|member| send(member.pid, libc::SIGSTOP));
+        }
+    }
+
+    /// Children go first, so that no parent wakes to find its child stopped.
+    pub(crate) fn resume(&mut self) {
+        self.members().iter().rev().for_each(|member| send(member.pid, libc::SIGCONT));
+    }
+
+    /// Tells the child's own group, as a terminal would.
+    pub(crate) fn resized(&mut self) {
+        if self.members().iter().any(|member| member.group == self.leader) {
+            send(-self.leader, libc::SIGWINCH);
+        }
+    }
+
+    pub(crate) fn reads_our_stdin(&mut self) -> bool {
+        self.members().iter().any(|member| system::reads_our_stdin(member.pid))
+    }
+
+    /// For a child whose end nobody will report: from now on it is known by its start, and not by its pid alone.
+    pub(crate) fn outlive_leader(&mut self) {
+        self.known.extend(system::process(self.leader).map(|leader| (leader.pid, leader.started)));
+        self.leader_ended();
+    }
+
+    /// macOS adopts no orphans and hides the environment of its own programs, so there a member has to be seen
+    /// while it still has its parent.
+    pub(crate) fn keep_track(&mut self) {
+        if cfg!(target_os = "macos") {
+            self.members();
+        }
+    }
+
     pub(crate) fn survivors(&mut self) -> Vec<u32> {
         self.members().iter().map(|member| member.pid as u32).collect()
     }

@@ -1,5 +1,6 @@
 //! Windows.
 
+mod job_control;
 mod pipes;
 mod tree;
 
@@ -19,6 +20,7 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::core::BOOL;
 
+pub(crate) use job_control::{end_if_interrupted, times_continued};
 pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
 pub(crate) use tree::{OwnJob, Tree};
 

@@ -1,0 +1,18 @@
+//! Keeping one child from inheriting the pipes of another.
+//!
+//! macOS makes a pipe and marks it close-on-exec in two steps. A child that starts in between would hold the pipe
+//! open, and its reader would never see the end.
+
+use std::io::{self, PipeReader, PipeWriter};
+use std::sync::{Mutex, PoisonError};
+
+/// Runs `work`, which makes pipes or starts processes, while no other thread does. It must not call [`pipe`].
+pub(super) fn alone<T>(work: impl FnOnce() -> T) -> T {
+    static LOCK: Mutex<()> = Mutex::new(());
+    let _held = cfg!(target_os = "macos").then(|| LOCK.lock().unwrap_or_else(PoisonError::into_inner));
+    work()
+}
+
+pub(super) fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    alone(io::pipe)
+}
