@@ -34,7 +34,9 @@ impl<'a> Evidence<'a> {
         if call.log.header.chain.is_some() && self.judgements.is_none() {
             self.judgements = Some(self.store.judgement_finder()?);
         }
-        Ok(self.judgements.as_mut().and_then(|finder| finder.of(call)))
+        let judgement = self.judgements.as_mut().and_then(|finder| finder.of(call));
+        // A step that was pruned meanwhile has lost its records too.
+        Ok(judgement.filter(|judgement| !judgement.is_unjudged() || call.path().exists()))
     }
 
     /// As [`Log::damage`].

@@ -1,6 +1,6 @@
 //! A whole log folder against its ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use schemars::JsonSchema;
@@ -52,27 +52,28 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<FolderVerificat
     }
     let entries = audit.read_ledger(store, head)?;
 
+    let mut missing = BTreeSet::new();
     for (id, (kind, seal)) in &entries {
         let path = store.path_of(id);
-        let fault = match (kind, path.exists()) {
-            (LedgerKind::Pruned, false) => {
-                audit.pruned += 1;
+        let fault = match Log::open(&path) {
+            Err(_) if !path.exists() => {
+                if *kind == LedgerKind::Pruned {
+                    audit.pruned += 1;
+                } else {
+                    missing.insert(id.as_str());
+                }
                 continue;
             }
             // A log that is put back must be the one that was pruned.
-            (LedgerKind::Pruned, true) if seal == "-" => continue,
-            (_, false) => Some("deleted: the ledger has it, and the folder does not".into()),
-            (_, true) => Log::open(&path)
-                .and_then(|log| {
-                    let resealed = (log.seal.as_ref() != Some(seal))
-                        .then(|| "altered: its seal is not the one in the ledger".into());
-                    Ok(if log.is_unsealed() { resealed } else { log.damage()?.or(resealed) })
-                })
-                .unwrap_or_else(|error| Some(format!("altered: {error}"))),
+            _ if *kind == LedgerKind::Pruned && seal == "-" => continue,
+            opened => {
+                opened.and_then(|log| fault_of(&log, seal)).unwrap_or_else(|error| Some(format!("altered: {error}")))
+            }
         };
         audit.verified += usize::from(fault.is_none());
         audit.failures.extend(fault.map(|reason| FolderFinding { id: id.clone(), reason }));
     }
+    audit.account_for(store, missing)?;
     for id in names.into_iter().filter(|id| !entries.contains_key(id)) {
         let Ok(log) = Log::open(&store.path_of(&id)) else { continue };
         match log.damage()? {
@@ -89,7 +90,40 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<FolderVerificat
     Ok(audit)
 }
 
+fn fault_of(log: &Log, seal: &str) -> Result<Option<String>> {
+    let resealed = (log.seal.as_deref() != Some(seal)).then(|| "altered: its seal is not the one in the ledger".into());
+    Ok(if log.is_unsealed() { resealed } else { log.damage()?.or(resealed) })
+}
+
 impl FolderVerification {
+    /// Tells the logs that a prune has taken since the ledger was read from those that were deleted.
+    fn account_for(&mut self, store: &Store, mut missing: BTreeSet<&str>) -> Result<()> {
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // Before the ledger is read again, since a prune writes the line before it removes what it set aside.
+        let set_aside: BTreeSet<&str> = missing.iter().copied().filter(|id| store.is_being_pruned(id)).collect();
+        let read = ledger::read(&store.dir, |line| {
+            if let Some(entry) = line.and_then(|link| link.entry)
+                && entry.kind == LedgerKind::Pruned
+                && missing.remove(entry.id)
+            {
+                self.pruned += 1;
+            }
+        });
+        read.at("read", &store.dir.join(ledger::FILE))?;
+        for id in missing {
+            if set_aside.contains(id) {
+                let reason = "taken by a prune that has not finished; if none is running, run one again".into();
+                self.unseen.push(FolderFinding { id: id.into(), reason });
+            } else {
+                let reason = "deleted: the ledger has it, and the folder does not".into();
+                self.failures.push(FolderFinding { id: id.into(), reason });
+            }
+        }
+        Ok(())
+    }
+
     /// Follows the chain, and gives the latest word on each call.
     fn read_ledger(&mut self, store: &Store, head: Option<&str>) -> Result<BTreeMap<String, (LedgerKind, String)>> {
         let (mut entries, mut number) = (BTreeMap::new(), 0);

@@ -3,6 +3,7 @@
 pub(crate) mod clock;
 pub(crate) mod digest;
 pub(crate) mod files;
+pub(crate) mod locks;
 pub(crate) mod offload;
 pub(crate) mod seeker;
 pub(crate) mod text;

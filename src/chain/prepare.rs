@@ -14,7 +14,7 @@ use crate::base::digest::Digest;
 use crate::log::{ChainMark, Header, Input, Part, new_id};
 use crate::model::{Context, Error, Result};
 use crate::observe::INLINE_LIMIT;
-use crate::plan::{Piece, Plan, Stdin};
+use crate::plan::{Environment, Piece, Plan, Stdin};
 use crate::spec::cli::Via;
 
 /// What a step is given, as it is gathered.
@@ -39,7 +39,16 @@ impl Prepared {
     /// them out, so that it holds no digest of a secret.
     pub(super) fn has_setup_of(&self, earlier: &Header, chain_folder: &str) -> bool {
         let cwd = self.plan.cwd.as_ref().map_or(chain_folder.into(), |cwd| cwd.to_string_lossy());
-        earlier.cwd.as_deref() == Some(&cwd) && earlier.env_overrides == self.plan.masked_environment()
+        earlier.cwd.as_deref() == Some(&cwd)
+            && earlier.env_overrides == self.plan.masked_environment()
+            && earlier.env_removed.as_ref().is_none_or(|removed| self.removes_as(removed))
+    }
+
+    /// A variable that is not set now makes no difference, whether or not the spec removes it.
+    fn removes_as(&self, earlier: &[String]) -> bool {
+        let (caller, now) = (Environment::of_this_process(false), &self.plan.env_remove);
+        earlier.iter().all(|name| now.contains(name))
+            && now.iter().all(|name| earlier.contains(name) || caller.variable(name).is_none())
     }
 }
 

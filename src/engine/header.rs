@@ -47,6 +47,7 @@ pub(super) fn header(
         git_head: cwd.as_deref().and_then(plan::git_head),
         cwd: cwd.as_deref().map(text),
         env_overrides: plan.masked_environment(),
+        env_removed: Some(plan.env_remove.iter().filter(|name| caller.variable(name).is_some()).cloned().collect()),
         timeout: plan.limits.timeout,
         tail: Some(plan.tail),
         task: plan.task.clone(),

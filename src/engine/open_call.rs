@@ -68,11 +68,14 @@ impl<'a> OpenCall<'a> {
         let findings = self.observer.take().map(|observer| self.judge(observer, &mut trailer));
         self.note_secrets(&mut trailer);
         let (store, id) = (self.store, &self.header.id);
-        let enter = |seal: &str| ledger::append(&store.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id }]);
-        let entered = self.writer.finish(trailer, enter).at("finish the log", &self.path)?;
-
-        // Read back, so that no receipt is given for a log that was removed meanwhile.
-        let mut recording = store.recipes.open(&self.path)?.with_findings(findings);
+        let enter = |seal: &str| {
+            let entered = ledger::append(&store.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id }]);
+            // Read back, so that no receipt is given for a log that was removed meanwhile. The call still counts as
+            // running here, so `prune` cannot be what removed it.
+            (entered, store.recipes.open(&self.path))
+        };
+        let (entered, reopened) = self.writer.finish(trailer, enter).at("finish the log", &self.path)?;
+        let mut recording = reopened?.with_findings(findings);
         if let Err(error) = entered {
             recording.log.doubts.push(format!("the call could not be entered in the ledger: {error}"));
         }

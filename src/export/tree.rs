@@ -29,7 +29,13 @@ pub(crate) fn write(
     writeln!(out, "{}", printable(&redactor.text(&task.headline())))?;
     for (number, atom) in (1..).zip(&task.atoms) {
         writeln!(out, "\n{number}. {}", printable(&redactor.text(&format!("{}  {}", atom.name(), atom.result.id))))?;
-        let call = store.recipes.open(&atom.result.log_path).map_err(io::Error::other)?;
+        let call = match store.recipes.open(&atom.result.log_path) {
+            Err(_) if !atom.result.log_path.exists() => {
+                writeln!(out, "   its log was removed while the task was being read")?;
+                continue;
+            }
+            opened => opened.map_err(io::Error::other)?,
+        };
         redactor.learn(&call)?;
         call.each_turn(|turn| {
             for Branch { position, kind, words } in branches(&turn, system) {

@@ -65,7 +65,13 @@ impl Gateway {
     ) -> Result<impl Iterator<Item = ListedCall> + use<>> {
         let calls = self.calls(filter)?;
         let mut judgements = self.store()?.judgement_finder()?;
-        Ok(calls
-            .filter_map(move |call| Some(ListedCall { result: read(&call).ok()?, judgement: judgements.of(&call) })))
+        Ok(calls.filter_map(move |call| {
+            let judgement = judgements.of(&call);
+            // A step that was pruned meanwhile has lost its records too.
+            if judgement.as_ref().is_some_and(Judgement::is_unjudged) && !call.path().exists() {
+                return None;
+            }
+            Some(ListedCall { result: read(&call).ok()?, judgement })
+        }))
     }
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Gateway;
-use crate::log::is_record_name;
 use crate::model::{Error, Result, Setting};
 
 /// What [`Gateway::prune`] may remove. It needs an age, a size or both.
@@ -51,7 +50,7 @@ pub struct Pruned {
 }
 
 impl Gateway {
-    /// Removes old logs, and tells the ledger. It spares running calls, and every file that is not the gateway's.
+    /// Removes old logs, and tells the ledger. It spares running calls and chains, and every file that is not the gateway's.
     ///
     /// # Errors
     /// [`Error::Usage`] if the request has no limit, and [`Error::Io`] if the folder cannot be changed.
@@ -60,12 +59,18 @@ impl Gateway {
             return Err(Error::usage("nothing was removed; say what may go").with_setting(Setting::PruneLimit));
         }
         let store = self.store()?;
-        let removals = store.removals(request.older_than, request.max_size)?;
-        if !request.dry_run {
-            store.remove(&removals)?;
-        }
+        let plan = || store.removals(request.older_than, request.max_size);
+        let removals = if request.dry_run {
+            plan()?
+        } else if !store.is_in_use() {
+            // This still reports a folder that cannot be listed.
+            plan().map(|_| Vec::new())?
+        } else {
+            let _turn = store.take_turn_to_prune()?;
+            store.remove(plan()?)?
+        };
         let files = |records: bool| {
-            let chosen = removals.iter().filter(|removal| is_record_name(&removal.id) == records);
+            let chosen = removals.iter().filter(|removal| removal.is_record() == records);
             chosen.filter_map(|removal| removal.files.last().cloned()).collect()
         };
         Ok(Pruned {

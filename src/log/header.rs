@@ -32,6 +32,8 @@ pub(crate) struct Header {
     pub(crate) stdin: Option<String>,
     pub(crate) cwd: Option<String>,
     pub(crate) env_overrides: BTreeMap<String, String>,
+    /// The inherited variables that the spec took away. `None` in a log from before they were noted.
+    pub(crate) env_removed: Option<Vec<String>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) tail: Option<usize>,
     pub(crate) task: Option<String>,
@@ -141,6 +143,7 @@ impl Header {
         after.json("argv", [encode(&self.argv)]);
         after.json("asked", self.asked.as_ref().map(encode));
         after.json("prompt", &self.prompt);
+        after.json("env_removed", self.env_removed.as_ref().filter(|names| !names.is_empty()));
         after.each("resumed_session", &self.resumed_session);
         after.each("program", &self.program);
         after.each("program_target", &self.program_target);
@@ -172,6 +175,8 @@ impl Header {
             stdin: fields.text("stdin"),
             cwd: fields.text("cwd"),
             env_overrides: fields.json("env_overrides").next().unwrap_or_default(),
+            env_removed: (fields.value::<u32>("format") > Some(1))
+                .then(|| fields.json("env_removed").next().unwrap_or_default()),
             timeout: fields.value("timeout").and_then(|limit| Duration::try_from_secs_f64(limit).ok()),
             tail: fields.value("tail"),
             task: fields.text("task"),

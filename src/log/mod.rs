@@ -1,6 +1,7 @@
 //! The log of one call: writing it, reading it and checking its seal.
 //! `docs/log-format.md` is the specification.
 
+mod alive;
 mod codec;
 mod contents;
 mod fields;
@@ -18,12 +19,11 @@ mod timing;
 mod trailer;
 mod writer;
 
+pub(crate) use alive::is_running;
 pub(crate) use header::{ChainMark, Header, Input, Part};
 pub(crate) use reader::{Log, Origin};
 pub(crate) use section::Section;
-pub(crate) use siblings::{
-    Sibling, file_name_of, id_of, is_log_name, is_record_name, is_running, new_id, new_record_id,
-};
+pub(crate) use siblings::{Sibling, file_name_of, id_of, is_log_name, is_record_name, new_id, new_record_id};
 pub(crate) use trailer::Trailer;
 pub(crate) use writer::Writer;
 

@@ -10,9 +10,9 @@ use super::contents::{self, Listed, STDIN, TIMING};
 use super::fields::Fields;
 use super::header::{self, Header, Sizes};
 use super::section::Section;
-use super::siblings::{Sibling, is_running};
 use super::timing::{self, TimingEntry};
 use super::{END, SEAL, STDERR, STDOUT, Trailer, python};
+use super::{Sibling, is_running};
 use crate::model::{Context, Error, Result, State, Stream};
 
 /// Far above what any system lets a command line be.

@@ -1,12 +1,10 @@
-//! A log's name, the files that stand beside it, and the lock that shows it is being written.
+//! A log's name, and the files that stand beside it.
 
-use std::fs::{File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::base::clock::Moment;
 use crate::base::digest::random_tag;
-use crate::base::files::{self, Scratch};
+use crate::base::files;
 
 /// A file named after a log. All but `Events` exist only while the call runs, or after a crash.
 #[derive(Clone, Copy)]
@@ -30,10 +28,14 @@ pub(crate) enum Sibling {
     Handoff,
     /// Where the CLI reports its outcome.
     Side,
+    /// A folder that holds the state of the working tree from before the call.
+    Snapshot,
+    /// The log, between `prune` taking it and the ledger saying so.
+    Pruning,
 }
 
 impl Sibling {
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::Events,
         Self::New,
         Self::Lock,
@@ -46,6 +48,8 @@ impl Sibling {
         Self::Plan,
         Self::Handoff,
         Self::Side,
+        Self::Snapshot,
+        Self::Pruning,
     ];
 
     pub(crate) fn suffix(self) -> &'static str {
@@ -62,6 +66,8 @@ impl Sibling {
             Self::Plan => ".plan",
             Self::Handoff => ".handoff.spool",
             Self::Side => ".side.spool",
+            Self::Snapshot => ".snapshot",
+            Self::Pruning => ".pruning",
         }
     }
 
@@ -118,31 +124,4 @@ fn is_generated(id: &str) -> bool {
         && parts.next().is_some()
         && tag.len() == 8
         && tag.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// Held while a log is written. The system drops it however the gateway ends, which is what
-/// tells a running call from a lost one without trusting a stored pid.
-pub(super) struct Alive {
-    // Closed before the file is removed.
-    _file: File,
-    _path: Option<Scratch>,
-}
-
-impl Alive {
-    pub(super) fn take(log: &File, path: &Path) -> io::Result<Self> {
-        // Windows' locks are mandatory: one on the log itself would shut its readers out.
-        let (file, path) = if cfg!(windows) {
-            let path = Sibling::Lock.of(path);
-            (files::create_private(&path)?, Some(Scratch(path)))
-        } else {
-            (log.try_clone()?, None)
-        };
-        file.lock()?;
-        Ok(Self { _file: file, _path: path })
-    }
-}
-
-pub(crate) fn is_running(log: &Path) -> bool {
-    let path = if cfg!(windows) { Sibling::Lock.of(log) } else { log.to_owned() };
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

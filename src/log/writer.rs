@@ -4,15 +4,17 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use super::alive::Alive;
 use super::codec::Encoder;
 use super::contents::{self, Listed, STDIN, TIMING};
 use super::header::{self, Header, Sizes};
-use super::siblings::{Alive, Sibling};
+use super::siblings::Sibling;
 use super::spool::{AddedSections, SectionFile, append};
 use super::timing::TimingEntry;
 use super::{END, SEAL, STDERR, Trailer};
 use crate::base::digest::Hasher;
 use crate::base::files::{self, Scratch};
+use crate::base::locks;
 use crate::base::offload::Offload;
 use crate::exec::sys;
 use crate::model::Stream;
@@ -143,6 +145,7 @@ impl Writer {
     /// Gathers the spools into the log, seals and syncs it, and returns the seal.
     /// `on_sealed` runs while the call still counts as running.
     pub(crate) fn finish<T>(mut self, mut trailer: Trailer, on_sealed: impl FnOnce(&str) -> T) -> io::Result<T> {
+        trailer.warnings.extend(self.alive.warning());
         for (track, digest) in self.tracks.iter_mut().zip(&mut trailer.digests) {
             track.target.write(track.encoder.finish().as_bytes())?;
             *digest = Some(track.hasher.finish()?.finish());
@@ -241,7 +244,7 @@ impl Frame<'_> {
         let seal = std::mem::take(&mut self.seal).finish().sha256;
         self.waiting.extend([SEAL, &seal, "\n"]);
         self.flush()?;
-        self.log.sync_data()?;
+        locks::sync(self.log)?;
         Ok(seal)
     }
 }

@@ -18,12 +18,12 @@ use crate::call::open_log;
 use crate::log::{file_name_of, id_of, is_record_name};
 use crate::model::{Context, Error, Result, State};
 
-const FILE: &str = ".index.sqlite";
+pub(super) const FILE: &str = ".index.sqlite";
 /// An index of any other version is rebuilt.
-const VERSION: i32 = 2;
+const VERSION: i32 = 3;
 const COLUMNS: &str = "key INTEGER PRIMARY KEY, id TEXT NOT NULL, started INTEGER NOT NULL, pid INTEGER, task TEXT,
     element TEXT NOT NULL, state TEXT NOT NULL, may_have_failed INTEGER NOT NULL, session TEXT, chain TEXT,
-    record TEXT";
+    record TEXT, parent TEXT";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
@@ -54,6 +54,8 @@ pub(crate) struct Query<'a> {
     pub(crate) session: Option<&'a str>,
     /// From [`chain_key`].
     pub(crate) chain: Option<&'a str>,
+    /// The ids of the calls that the asker is inside, between spaces. Calls that are nested in any other are left out.
+    pub(crate) seen_from: Option<&'a str>,
     pub(crate) limit: Option<usize>,
 }
 
@@ -127,7 +129,8 @@ fn logs_in(dir: &Path) -> io::Result<impl Iterator<Item = (i64, String)> + use<>
 
 /// Makes the view `calls` show the folder as it is now.
 fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
-    connection.busy_timeout(Duration::from_secs(5))?;
+    // A suspended reader may hold the index for good, and the folder can be read without it.
+    connection.busy_timeout(Duration::from_secs(1))?;
     connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
     match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
         VERSION => {}
@@ -148,7 +151,7 @@ fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
     let mut gone: HashSet<i64> =
         connection.prepare("SELECT key FROM settled")?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
     let changes = connection.transaction()?;
-    let mut insert = changes.prepare("INSERT OR IGNORE INTO fresh VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = changes.prepare("INSERT OR IGNORE INTO fresh VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut news = false;
     for (key, id) in logs_in(dir).map_err(Fault::Folder)?.filter(|(key, _)| !gone.remove(key)) {
         let Ok(log) = open_log(&dir.join(file_name_of(&id))) else { continue };
@@ -173,7 +176,8 @@ fn refresh(connection: &mut Connection, dir: &Path) -> Result<(), Fault> {
             may_have_failed,
             session,
             chain,
-            header.record
+            header.record,
+            header.parent
         ])?;
         news |= trailer.is_some();
     }
@@ -214,6 +218,10 @@ fn rows(connection: &Connection, query: &Query<'_>) -> rusqlite::Result<Vec<Row>
         ("started <= $", given(&query.until)),
         ("session = $", given(&query.session)),
         ("chain = $", given(&query.chain)),
+        (
+            "(parent IS NULL OR instr(' ' || $ || ' ', ' ' || parent || ' ') OR parent NOT IN (SELECT id FROM calls))",
+            given(&query.seen_from),
+        ),
         ("record = $", given(&query.record_kind)),
     ];
     let (mut sql, mut values) =

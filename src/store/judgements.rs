@@ -210,6 +210,8 @@ impl Store {
                     }
                     all.entries.push(Entry { written: row.started, body });
                 }
+                // It was pruned since it was listed, and so were its calls.
+                Err(_) if !self.path_of(&row.id).exists() => {}
                 Err(error) => {
                     all.faults.push(error.to_string());
                     all.last_fault = Some(row.started);

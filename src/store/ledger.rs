@@ -4,15 +4,22 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::base::digest::Digest;
-use crate::base::files::{self, read_at};
+use crate::base::files::{self, Scratch, read_at};
+use crate::base::locks;
 
 pub(crate) const FILE: &str = "ledger.txt";
 /// What the first line chains from.
 pub(crate) const GENESIS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
 /// Room for two lines of the longest file name.
 const TAIL: u64 = 2048;
+/// How long anyone waits for the ledger.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Stands in for the lock in a folder that offers none.
+const TURN_FILE: &str = "ledger.txt.lock";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LedgerKind {
@@ -55,37 +62,108 @@ fn hash_after(previous: &str, text: &str) -> String {
 
 pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
     let mut file = files::private().read(true).create(true).truncate(false).open(dir.join(FILE))?;
-    file.lock()?;
-    let length = file.metadata()?.len();
-    let start = length.saturating_sub(TAIL);
-    let mut tail = vec![0; (length - start) as usize];
-    let read = read_at(&file, &mut tail, start)?;
-    // A line that a crash cut short was never part of the chain.
-    let whole = memchr::memrchr(b'\n', &tail[..read]).map_or(0, |newline| newline + 1);
-    if whole < tail.len() {
-        file.set_len(start + whole as u64)?;
+    let _turn = take_turn(dir, &file)?;
+    let End { length, hash: mut previous } = end_of(&file)?;
+    if length < file.metadata()?.len() {
+        file.set_len(length)?;
     }
-    let text = String::from_utf8_lossy(&tail[..whole]);
-    let mut previous = text.lines().next_back().and_then(|line| line.split(' ').next()).unwrap_or(GENESIS).to_owned();
     let mut lines = String::new();
     for entry in entries {
         previous = hash_after(&previous, &entry.text());
         lines.extend([&previous, " ", &entry.text(), "\n"]);
     }
-    file.seek(SeekFrom::Start(start + whole as u64))?;
+    file.seek(SeekFrom::Start(length))?;
     file.write_all(lines.as_bytes())?;
     // A lost `sealed` line leaves a log unseen, but a lost `pruned` line would look like tampering.
-    if entries.iter().any(|entry| entry.kind == LedgerKind::Pruned) { file.sync_data() } else { Ok(()) }
+    if entries.iter().any(|entry| entry.kind == LedgerKind::Pruned) { locks::sync(&file) } else { Ok(()) }
 }
 
-/// Visits each whole line in order. One that is malformed is `None`.
+/// Keeps other writers out until the file and the result are dropped.
+fn take_turn(dir: &Path, file: &File) -> io::Result<Option<Scratch>> {
+    match locks::lock_within(file, PATIENCE, "another process holds it; continue or end any that is suspended") {
+        Err(error) if locks::is_not_offered(&error) => {}
+        locked => return locked.map(|()| None),
+    }
+    let path = dir.join(TURN_FILE);
+    let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AlreadyExists;
+    match patiently(is_taken, || files::create_private(&path)) {
+        Err(error) if is_taken(&error) => {
+            Err(io::Error::other(format!("{} is in the way; delete it if no call is running", path.display())))
+        }
+        created => created.map(|_| Some(Scratch(path))),
+    }
+}
+
+fn patiently<T>(may_pass: impl Fn(&io::Error) -> bool, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(error) if may_pass(&error) && start.elapsed() < PATIENCE => thread::sleep(locks::POLL),
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Reads from an offset. Where locks are mandatory, it waits for a writer to let go.
+struct Unlocked<'a> {
+    file: &'a File,
+    at: u64,
+}
+
+impl Read for Unlocked<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = patiently(locks::is_locked_out, || read_at(self.file, buffer, self.at))?;
+        self.at += read as u64;
+        Ok(read)
+    }
+}
+
+fn bytes_between(file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity((end - start) as usize);
+    Unlocked { file, at: start }.take(end - start).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Where the last whole line ends, and its hash. No writer ever changes what comes before.
+struct End {
+    length: u64,
+    hash: String,
+}
+
+/// A line that a crash cut short, or left NULs in, was never part of the chain.
+fn end_of(file: &File) -> io::Result<End> {
+    let mut length = line_start(file, file.metadata()?.len())?;
+    while length > 0 {
+        let start = line_start(file, length - 1)?;
+        let line = bytes_between(file, start, length.min(start + TAIL))?;
+        if !line.contains(&0) {
+            let hash = String::from_utf8_lossy(&line).split([' ', '\r', '\n']).next().unwrap_or_default().to_owned();
+            return Ok(End { length, hash });
+        }
+        length = start;
+    }
+    Ok(End { length, hash: GENESIS.into() })
+}
+
+/// The offset after the last newline before `end`, or 0.
+fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
+    while end > 0 {
+        let start = end.saturating_sub(TAIL);
+        if let Some(newline) = memchr::memrchr(b'\n', &bytes_between(file, start, end)?) {
+            return Ok(start + newline as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+/// Visits each whole line in order. One that is malformed is `None`. It takes no lock, so it holds up no writer.
 pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<Link<'_>>)) -> io::Result<()> {
     let file = match File::open(dir.join(FILE)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         opened => opened?,
     };
-    file.lock_shared()?;
-    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, file), Vec::new());
+    let whole = Unlocked { file: &file, at: 0 }.take(end_of(&file)?.length);
+    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, whole), Vec::new());
     while (&mut reader).take(TAIL).read_until(b'\n', &mut line)? > 0 {
         if line.ends_with(b"\n") || line.len() as u64 == TAIL {
             visit(std::str::from_utf8(&line).ok().and_then(parse));

@@ -6,6 +6,7 @@ pub(crate) mod judgements;
 pub(crate) mod ledger;
 pub(crate) mod prune;
 pub(crate) mod records;
+mod removal;
 pub(crate) mod runs;
 pub(crate) mod standing;
 pub(crate) mod task;
@@ -18,6 +19,7 @@ pub(crate) use index::{Query, Row, chain_key};
 use crate::base::files;
 use crate::base::text::printable;
 use crate::call::{Recipes, Recording};
+use crate::exec::LINEAGE;
 use crate::log::file_name_of;
 use crate::model::{Context, Error, Result, Setting};
 use crate::registry::Registry;
@@ -65,9 +67,10 @@ impl Store {
         {
             return Ok(path);
         }
+        let lineage = std::env::var(LINEAGE).unwrap_or_default();
         let query = match id {
             "" => return Err(missing()),
-            "last" => Query { limit: Some(1), ..Query::default() },
+            "last" => Query { seen_from: Some(&lineage), limit: Some(1), ..Query::default() },
             _ => Query { id_part: Some(id), limit: Some(4), ..Query::default() },
         };
         match &self.select(&query)?[..] {

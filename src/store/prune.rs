@@ -1,15 +1,14 @@
-//! Removing old logs, with what stands beside them and the records of their tasks.
+//! Choosing the old logs to remove, with what stands beside them and the records of their tasks.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::ledger::{self, LedgerKind, LedgerLine};
 use super::{Query, Row, Store};
 use crate::base::clock::Moment;
-use crate::log::{Log, Sibling, id_of, is_log_name, is_record_name};
-use crate::model::{Context, Result, State};
+use crate::log::{Log, Sibling, id_of, is_log_name, is_record_name, is_running};
+use crate::model::{Context, Result};
 
 /// A spool without a log may belong to a call or a chain that is just starting, or still running.
 const ORPHAN_AGE: Duration = Duration::from_secs(7 * 86_400);
@@ -17,13 +16,22 @@ const ORPHAN_AGE: Duration = Duration::from_secs(7 * 86_400);
 #[derive(Default)]
 pub(crate) struct Removal {
     pub(crate) id: String,
-    /// The log comes last, so that a crash leaves no file without it.
+    /// The log comes last.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) bytes: u64,
     /// `None` for files whose log has gone already.
-    seal: Option<String>,
+    pub(super) seal: Option<String>,
+    pub(super) task: Option<String>,
+    /// The run of the chain that made the call.
+    pub(super) run: Option<String>,
     has_log: bool,
     touched: Option<SystemTime>,
+}
+
+impl Removal {
+    pub(crate) fn is_record(&self) -> bool {
+        is_record_name(&self.id)
+    }
 }
 
 /// What a task still has in the folder.
@@ -83,16 +91,25 @@ impl Store {
         Ok(removals)
     }
 
-    /// Adds the log itself to its siblings, unless it is still being written or cannot be read.
+    /// Adds the log itself to its siblings, unless it or its chain is still running, or it cannot be read.
     fn with_log(&self, mut removal: Removal) -> Option<Removal> {
         let path = self.path_of(&removal.id);
-        let log = Log::open(&path).ok().filter(|log| log.state != State::Running)?;
+        // A call that is sealed still runs until it has its line in the ledger.
+        if is_running(&path) {
+            return None;
+        }
+        let log = Log::open(&path).ok()?;
+        removal.run = log.header.chain.map(|mark| mark.run);
+        if removal.run.as_ref().is_some_and(|run| self.run_is_live(run)) {
+            return None;
+        }
+        removal.task = log.header.task;
         removal.seal = Some(log.seal.unwrap_or_else(|| "-".into()));
         removal.files.push(path);
         Some(removal)
     }
 
-    /// The regular files whose names are ours, by call or record.
+    /// The regular files and snapshots whose names are ours, by call or record.
     fn groups(&self) -> Result<HashMap<String, Removal>> {
         let mut groups: HashMap<String, Removal> = HashMap::new();
         if !self.dir.exists() {
@@ -101,11 +118,14 @@ impl Store {
         for entry in fs::read_dir(&self.dir).at("list", &self.dir)?.flatten() {
             let (Ok(name), Ok(file)) = (entry.file_name().into_string(), entry.metadata()) else { continue };
             let log = Sibling::ALL.iter().find_map(|sibling| name.strip_suffix(sibling.suffix())).unwrap_or(&name);
-            let is_ours = (is_log_name(log) || is_record_name(log)) && file.is_file();
+            let is_snapshot = file.is_dir() && name.ends_with(Sibling::Snapshot.suffix());
+            // A log that was set aside stays until the ledger has its line.
+            let is_set_aside = name.ends_with(Sibling::Pruning.suffix());
+            let is_ours = is_our_name(log) && (file.is_file() || is_snapshot) && !is_set_aside;
             let Some(id) = id_of(log).filter(|_| is_ours) else { continue };
             let group =
                 groups.entry(id.to_owned()).or_insert_with(|| Removal { id: id.to_owned(), ..Removal::default() });
-            group.bytes += file.len();
+            group.bytes += if is_snapshot { size_of_folder(&entry.path()) } else { file.len() };
             group.touched = group.touched.max(file.modified().ok());
             if log == name {
                 group.has_log = true;
@@ -115,24 +135,22 @@ impl Store {
         }
         Ok(groups)
     }
+}
 
-    pub(crate) fn remove(&self, removals: &[Removal]) -> Result<()> {
-        self.clear_dead_runs();
-        let entries: Vec<LedgerLine<'_>> = removals
-            .iter()
-            .filter_map(|call| Some(LedgerLine { kind: LedgerKind::Pruned, seal: call.seal.as_deref()?, id: &call.id }))
-            .collect();
-        // First, so that no log is ever missing without the ledger knowing why.
-        if !entries.is_empty() {
-            ledger::append(&self.dir, &entries).at("write", &self.dir.join(ledger::FILE))?;
-        }
-        for path in removals.iter().flat_map(|call| &call.files) {
-            match fs::remove_file(path) {
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-                removed => removed.at("remove", path)?,
+pub(super) fn is_our_name(name: &str) -> bool {
+    is_log_name(name) || is_record_name(name)
+}
+
+/// Links are not followed.
+fn size_of_folder(folder: &Path) -> u64 {
+    let (mut size, mut folders) = (0, vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(found) if found.is_dir() => folders.push(entry.path()),
+                found => size += found.map_or(0, |file| file.len()),
             }
         }
-        // The index holds the ids and tasks of what has just gone.
-        self.select(&Query { limit: Some(1), ..Query::default() }).map(drop)
     }
+    size
 }

@@ -90,8 +90,12 @@ impl Store {
     #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn records(&self, task: &str, kind: Option<&str>) -> Result<Vec<Record>> {
         let rows = self.select(&Query { records: true, record_kind: kind, task: Some(task), ..Query::default() })?;
-        // One that the index knows and that no longer opens is an error, lest an older one pass for the newest.
-        rows.iter().rev().map(|row| Record::open(&self.path_of(&row.id))).collect()
+        // One that the index knows and that is still there but no longer opens is an error, lest an older one pass for the newest.
+        let open = |row: &super::Row| {
+            let path = self.path_of(&row.id);
+            Some(Record::open(&path)).filter(|opened| opened.is_ok() || path.exists())
+        };
+        rows.iter().rev().filter_map(open).collect()
     }
 }
 

@@ -7,29 +7,30 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Store;
 use crate::base::digest::{Digest, random_tag};
 use crate::base::files::{self, Scratch};
+use crate::base::locks;
 use crate::log::Sibling;
 use crate::model::{Context, Result};
 
-const FOLDER: &str = ".runs";
+pub(super) const FOLDER: &str = ".runs";
 const TURN_FILE: &str = "resume";
-const TURN_PATIENCE: Duration = Duration::from_secs(30);
+const TURN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Marks a run as live until it is dropped.
 pub(crate) struct RunLock {
-    file: File,
+    /// `None` in a folder that offers no locks.
+    file: Option<File>,
     _path: Scratch,
 }
 
 impl RunLock {
     /// Call this before the plan is written.
     pub(crate) fn note_plan(&self, id: &str) -> io::Result<()> {
-        (&self.file).write_all(format!("{id}\n").as_bytes())
+        self.file.as_ref().map_or(Ok(()), |mut file| file.write_all(format!("{id}\n").as_bytes()))
     }
 }
 
@@ -68,10 +69,14 @@ impl Store {
         let lock = || {
             let path = Scratch(self.create_runs_folder()?.join(name));
             let mut file = files::create_private(&path.0)?;
-            file.lock()?;
+            match locks::lock_within(&file, TURN_PATIENCE, "another process holds the new run's lock") {
+                // Nothing resumes or prunes in such a folder, and the run's calls warn of it.
+                Err(error) if locks::is_not_offered(&error) => return Ok(RunLock { file: None, _path: path }),
+                locked => locked?,
+            }
             // Only a file that is not empty is ever cleared, so this one was safe before it was locked.
             file.write_all(b"\n")?;
-            Ok(RunLock { file, _path: path })
+            Ok(RunLock { file: Some(file), _path: path })
         };
         lock().at("write a log in", &self.dir)
     }
@@ -80,19 +85,10 @@ impl Store {
     pub(crate) fn take_turn_to_resume(&self) -> Result<File> {
         let take = || {
             let file = files::private().create(true).open(self.create_runs_folder()?.join(TURN_FILE))?;
-            let start = Instant::now();
-            loop {
-                match file.try_lock() {
-                    Ok(()) => return Ok(file),
-                    Err(TryLockError::Error(error)) => return Err(error),
-                    Err(TryLockError::WouldBlock) if start.elapsed() > TURN_PATIENCE => {
-                        return Err(io::Error::other("another resume is stuck at its start; is it suspended?"));
-                    }
-                    Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(5)),
-                }
-            }
+            let advice = "another resume or a prune holds it; try again, and continue that one if it is suspended";
+            locks::lock_within(&file, TURN_PATIENCE, advice).map_err(locks::explain).map(|()| file)
         };
-        take().at("write a log in", &self.dir)
+        take().at("take a turn among the chains of", &self.dir)
     }
 
     /// Whether some process is running or resuming this run now.

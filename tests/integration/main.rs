@@ -28,6 +28,7 @@ mod supervision;
 mod tasks;
 #[cfg(unix)]
 mod terminal;
+mod upkeep;
 mod verdicts;
 mod verify;
 #[cfg(windows)]

@@ -42,14 +42,22 @@ struct RunView {
 }
 
 pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Result<String> {
-    let diagram = Diagram::new(task, redactor);
-    let timeline = diagram::timeline(task, redactor);
-    let mut calls = Vec::new();
+    let (mut calls, mut shown) = (Vec::new(), task.clone());
     for atom in &task.atoms {
-        let call = store.recipes.open(&atom.result.log_path)?;
+        let call = match store.recipes.open(&atom.result.log_path) {
+            Err(_) if !atom.result.log_path.exists() => {
+                shown.warnings.push(format!("{} was removed while the task was being read", atom.result.id));
+                shown.atoms.remove(calls.len());
+                continue;
+            }
+            opened => opened?,
+        };
         let damage = call.log.damage()?;
         calls.push(CallView::new(atom, &call, damage, redactor).at("read", call.path())?);
     }
+    let task = &shown;
+    let diagram = Diagram::new(task, redactor);
+    let timeline = diagram::timeline(task, redactor);
     let mut runs = Vec::new();
     for run in &task.runs {
         let remarks = run.remarks().iter().map(|remark| redactor.text(remark)).collect();
