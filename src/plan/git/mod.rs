@@ -1,0 +1,94 @@
+//! git's HEAD for a folder, read from the repository's files: spawning git would cost more than
+//! the rest of a call, and a repository's configuration can make git run other programs.
+
+mod reftable;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+/// git itself gives up on a longer chain of symbolic refs.
+const MAX_DEPTH: usize = 5;
+/// Far longer than any ref or path.
+const MAX_LINE: u64 = 64 << 10;
+
+/// What a ref holds.
+#[derive(Debug, PartialEq, Eq)]
+enum Value {
+    Commit(String),
+    /// The name of another ref.
+    Symbolic(String),
+}
+
+impl Value {
+    fn parse(text: &str) -> Option<Self> {
+        if let Some(name) = text.strip_prefix("ref:") {
+            return Some(Self::Symbolic(name.trim().to_owned()));
+        }
+        let is_commit = text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_commit.then(|| Self::Commit(text.to_owned()))
+    }
+}
+
+/// Opens only a regular file, since opening a named pipe would wait for ever.
+fn open(path: &Path) -> Option<BufReader<File>> {
+    path.is_file().then(|| File::open(path).ok().map(BufReader::new))?
+}
+
+fn first_line(path: &Path) -> Option<String> {
+    Some(open(path)?.take(MAX_LINE).lines().next()?.ok()?.trim().to_owned())
+}
+
+struct Repository {
+    /// The folder with this worktree's HEAD.
+    own: PathBuf,
+    /// The folder with the refs that all worktrees share.
+    shared: PathBuf,
+}
+
+impl Repository {
+    fn at(folder: &Path) -> Option<Self> {
+        let mut own = folder.join(".git");
+        if !own.metadata().ok()?.is_dir() {
+            // A worktree or submodule has a file that points to its repository.
+            own = folder.join(first_line(&own)?.strip_prefix("gitdir: ")?);
+        }
+        let shared = first_line(&own.join("commondir")).map_or_else(|| own.clone(), |common| own.join(common));
+        Some(Self { own, shared })
+    }
+
+    fn read(&self, name: &str) -> Option<Value> {
+        let is_own = ["HEAD", "refs/worktree/", "refs/bisect/"].iter().any(|start| name.starts_with(start));
+        let folder = if is_own { &self.own } else { &self.shared };
+        let tables = folder.join("reftable");
+        if tables.is_dir() {
+            return reftable::find(&tables, name);
+        }
+        if let Some(line) = first_line(&folder.join(name)) {
+            return Value::parse(&line);
+        }
+        let mut packed = open(&folder.join("packed-refs"))?.split(b'\n').map_while(Result::ok);
+        packed.find_map(|line| Value::parse(str::from_utf8(&line).ok()?.strip_suffix(name)?.strip_suffix(' ')?))
+    }
+}
+
+/// `COMMIT refs/heads/main`; the commit alone if HEAD is detached, the ref alone if it has none.
+/// The ref is the last of a chain of symbolic refs, as `git symbolic-ref HEAD` gives it.
+pub(crate) fn head(cwd: &Path) -> Option<String> {
+    let repository = cwd.ancestors().find_map(Repository::at)?;
+    let mut name = match repository.read("HEAD")? {
+        Value::Commit(commit) => return Some(commit),
+        Value::Symbolic(name) => name,
+    };
+    for _ in 0..MAX_DEPTH {
+        match repository.read(&name) {
+            Some(Value::Commit(commit)) => return Some(format!("{commit} {name}")),
+            Some(Value::Symbolic(next)) => name = next,
+            None => break,
+        }
+    }
+    // This placeholder is all that is left of a reftable repository that has lost its tables.
+    (!name.ends_with("/.invalid")).then_some(name)
+}
