@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, BufRead, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 /// Options that create a file readable by its owner alone.
 pub(crate) fn private() -> OpenOptions {
@@ -42,14 +42,47 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// The path with its links resolved. Windows' `\\?\` prefix is dropped: batch files reject it.
+/// The path with its links resolved. On Windows it is given in the form that batch files accept:
+/// without the `\\?\` prefix, and on its mapped drive if it was named by one.
 pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let real = fs::canonicalize(path)?;
-    let plain = real
-        .to_str()
-        .and_then(|text| text.strip_prefix(r"\\?\"))
-        .map(|rest| rest.strip_prefix(r"UNC\").map_or_else(|| rest.into(), |share| format!(r"\\{share}").into()));
-    Ok(plain.unwrap_or(real))
+    if !cfg!(windows) {
+        return fs::canonicalize(path);
+    }
+    let named = std::path::absolute(path)?;
+    let real = match fs::canonicalize(&named) {
+        Ok(real) => without_prefix(real),
+        // Some RAM disks and virtual drives cannot give a file's final name.
+        Err(_) if named.exists() => return Ok(named),
+        Err(error) => return Err(error),
+    };
+    if is_on_share(&real)
+        && let Some(drive) = named.ancestors().last()
+        && let Ok(share) = fs::canonicalize(drive)
+        && let Some(mapped) = on_drive(&real, &without_prefix(share), &without_prefix(drive.into()))
+    {
+        return Ok(mapped);
+    }
+    Ok(real)
+}
+
+/// `\\?\C:\a` as `C:\a`, and `\\?\UNC\server\a` as `\\server\a`. A volume with no letter has no other name.
+fn without_prefix(path: PathBuf) -> PathBuf {
+    let Some(rest) = path.to_str().and_then(|text| text.strip_prefix(r"\\?\")) else { return path };
+    match rest.strip_prefix(r"UNC\") {
+        Some(share) => format!(r"\\{share}").into(),
+        None if rest.get(1..2) == Some(":") => rest.into(),
+        None => path,
+    }
+}
+
+/// The path by way of a drive that is mapped to `share`, if it lies there.
+fn on_drive(path: &Path, share: &Path, drive: &Path) -> Option<PathBuf> {
+    Some(drive.join(path.strip_prefix(share).ok()?))
+}
+
+/// Whether this is a Windows network path, such as `\\server\share\folder`.
+pub(crate) fn is_on_share(path: &Path) -> bool {
+    matches!(path.components().next(), Some(Component::Prefix(start)) if matches!(start.kind(), Prefix::UNC(..) | Prefix::VerbatimUNC(..)))
 }
 
 /// `HOME` comes first on Windows too, where Git Bash sets it.
@@ -115,5 +148,27 @@ impl<F: FnMut(&[u8]) -> io::Result<()>> Write for FnWriter<F> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(all(test, windows))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_prefix_is_dropped_only_where_the_path_has_another_name() {
+        let plain = |path: &str| without_prefix(path.into()).into_os_string();
+        assert_eq!(plain(r"\\?\C:\项目"), r"C:\项目");
+        assert_eq!(plain(r"\\?\UNC\nas\home\a"), r"\\nas\home\a");
+        assert_eq!(plain(r"\\?\Volume{1}\a"), r"\\?\Volume{1}\a");
+    }
+
+    #[test]
+    fn a_folder_on_a_mapped_drive_keeps_its_letter() {
+        let mapped = |path: &str, share: &str| on_drive(path.as_ref(), share.as_ref(), r"Z:\".as_ref());
+        assert_eq!(mapped(r"\\nas\home\proj", r"\\nas\home\"), Some(r"Z:\proj".into()));
+        assert_eq!(mapped(r"\\nas\home\me\proj", r"\\nas\home\me"), Some(r"Z:\proj".into()));
+        assert_eq!(mapped(r"\\nas\home\me", r"\\nas\home\me"), Some(r"Z:\".into()));
+        assert_eq!(mapped(r"\\nas\home\men", r"\\nas\home\me"), None);
     }
 }

@@ -6,12 +6,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{Environment, Plan, shim};
-use crate::base::files::real_path;
+use crate::base::files::{is_on_share, real_path};
 use crate::model::State;
 use crate::registry::Registry;
 
 /// The most that `cmd.exe` takes on one line.
 const MAX_BATCH_LINE: usize = 8191;
+/// What Windows can start, in the order of its default `PATHEXT`.
+const EXTENSIONS: [&str; 4] = ["com", "exe", "bat", "cmd"];
 /// Too many open files, on Linux and macOS.
 const EMFILE: i32 = 24;
 
@@ -51,9 +53,7 @@ impl Plan {
         let standard = || cfg!(unix).then(|| "/bin:/usr/bin".into());
         let search_path = self.search_path.clone().or_else(|| caller.variable("PATH").cloned()).or_else(standard);
         let cwd = self.cwd.as_ref().map(PathBuf::from).or_else(|| caller.folder.clone()).unwrap_or_default();
-        let find = |name: &OsStr| {
-            which::which_in(name, search_path.as_ref(), &cwd).ok().and_then(|path| std::path::absolute(path).ok())
-        };
+        let find = |name: &OsStr| find_program(name, search_path.as_deref(), &cwd);
         for name in &self.commands {
             if let Some(found) = find(name) {
                 let mut program =
@@ -61,7 +61,7 @@ impl Plan {
                 if cfg!(windows) && is_batch(&program.found) {
                     shim::bypass(&mut program, |name| find(name.as_ref()));
                 }
-                return Ok(program);
+                return program.cannot_run_in(&cwd).map_or(Ok(program), |why| Err((State::Denied, why)));
             }
         }
         // The system gives one error for a missing file and for one that cannot be executed.
@@ -90,7 +90,36 @@ impl Plan {
     }
 }
 
+fn find_program(name: &OsStr, search_path: Option<&OsStr>, cwd: &Path) -> Option<PathBuf> {
+    let found = which::which_in(name, search_path, cwd).ok();
+    if !cfg!(windows) {
+        return std::path::absolute(found?).ok();
+    }
+    // `PATHEXT` may be missing or incomplete, or may lead to a script that only a shell can open.
+    let can_start = |path: &PathBuf| path.extension().is_none() || has_extension(path, &EXTENSIONS);
+    let by_default_extensions = || {
+        let places = match Path::new(name).components().count() {
+            1 => std::env::split_paths(search_path?).filter(|dir| dir != Path::new("")).collect(),
+            _ => vec![PathBuf::new()],
+        };
+        let stems = places.into_iter().map(|dir| cwd.join(dir).join(name));
+        stems.flat_map(|stem| EXTENSIONS.map(|end| stem.with_added_extension(end))).find(|path| path.is_file())
+    };
+    std::path::absolute(found.clone().filter(can_start).or_else(by_default_extensions).or(found)?).ok()
+}
+
 impl Program {
+    /// `cmd.exe` cannot work in a network path, and would run the batch file in the Windows folder instead.
+    fn cannot_run_in(&self, folder: &Path) -> Option<String> {
+        (is_batch(&self.executable) && is_on_share(folder)).then(|| {
+            format!(
+                "{} is a batch file, and cmd.exe cannot run it in the network folder {}; map the share to a drive letter with `net use`, and name the folder by that",
+                self.found.display(),
+                folder.display()
+            )
+        })
+    }
+
     /// Why these arguments would not arrive intact.
     pub(crate) fn cannot_take(&self, args: &[OsString]) -> Option<String> {
         if !(cfg!(windows) && is_batch(&self.executable)) {
@@ -145,9 +174,12 @@ impl Program {
     }
 }
 
+fn has_extension(path: &Path, among: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| among.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
 fn is_batch(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("cmd") || extension.eq_ignore_ascii_case("bat"))
+    has_extension(path, &["bat", "cmd"])
 }
 
 /// A command line's element, and how many arguments come before that CLI's own.
@@ -157,9 +189,7 @@ pub(crate) fn element_of(argv: &[impl AsRef<str>]) -> (String, usize) {
     let stem = |command: &str| {
         let name = command.rsplit(['/', '\\']).next().unwrap_or_default();
         match name.rsplit_once('.') {
-            Some((stem, extension)) if ["exe", "cmd", "bat", "com"].contains(&extension.to_lowercase().as_str()) => {
-                stem.to_lowercase()
-            }
+            Some((stem, extension)) if EXTENSIONS.contains(&extension.to_lowercase().as_str()) => stem.to_lowercase(),
             _ if cfg!(windows) => name.to_lowercase(),
             _ => name.to_owned(),
         }
@@ -173,4 +203,21 @@ pub(crate) fn element_of(argv: &[impl AsRef<str>]) -> (String, usize) {
     }
     let name = Registry::element_of(&name).map_or(name, str::to_owned);
     (if name.is_empty() { "unknown".into() } else { name }, skipped)
+}
+
+#[cfg(all(test, windows))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_batch_file_is_refused_a_network_folder() {
+        let refusal = |executable: &str, folder: &str| {
+            let (name, found) = ("claude".into(), "claude.cmd".into());
+            Program { name, found, executable: executable.into(), first_args: Vec::new() }
+                .cannot_run_in(folder.as_ref())
+        };
+        assert!(refusal("claude.cmd", r"\\nas\home\proj").unwrap().contains("net use"));
+        assert_eq!(refusal("claude.cmd", r"Z:\proj"), None);
+        assert_eq!(refusal("node.exe", r"\\nas\home\proj"), None);
+    }
 }
