@@ -107,6 +107,7 @@ fn detach(call: PreparedCall<'_>, form: Form) -> Result<i32> {
         _ => print(|out| write_path(out, &result.log_path))?,
     }
     if result.pid.is_some() {
+        to_stderr(&receipt::remarks(&result));
         return Ok(0);
     }
     to_stderr(&(receipt::remarks(&result) + &receipt::receipt(&result)));

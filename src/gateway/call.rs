@@ -125,6 +125,16 @@ impl Gateway {
     }
 }
 
+/// Why a call that was just detached may not outlive its caller.
+fn confinement_warning() -> Option<String> {
+    #[cfg(windows)]
+    if sys::detached_is_confined() {
+        let warning = "the call could not leave its caller's job object, so it ends if the caller ends that job; keep the caller running until `cli-gateway wait` returns";
+        return Some(warning.into());
+    }
+    None
+}
+
 fn own_stdin_for(prompt: &Prompt) -> Result<Vec<Piece>> {
     if prompt.via != Some(Via::Arg) {
         return Ok(vec![Piece::Own { lead: String::new() }]);
@@ -205,7 +215,8 @@ impl PreparedCall<'_> {
     }
 
     /// Starts the call in a process that outlives this one, and gives its result so far as soon as it has a log.
-    /// [`Gateway::wait`] and [`Gateway::cancel`] take it from there.
+    /// [`Gateway::wait`] and [`Gateway::cancel`] take it from there. On Windows, the result has a warning if the call
+    /// could not leave a job object that this process is in.
     ///
     /// # Errors
     /// If the gateway has no [`recorder`](Gateway::recorder), or that cannot start or write the log.
@@ -218,6 +229,8 @@ impl PreparedCall<'_> {
             self.plan.stdin = Stdin::Null;
         }
         let id = live::detach(&self.store, recorder, &self.plan)?;
-        self.store.recipes.open(&self.store.path_of(&id))?.result()
+        let mut result = self.store.recipes.open(&self.store.path_of(&id))?.result()?;
+        result.warnings.extend(confinement_warning());
+        Ok(result)
     }
 }

@@ -1,11 +1,11 @@
-//! npm's shims, batch files, exit codes and console events.
+//! npm's shims, batch files, jobs, exit codes and console events.
 
 use std::os::windows::process::CommandExt;
 
 use serde_json::json;
-use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW};
 
-use crate::world::{Launch, World, assert_has, example_program};
+use crate::world::{Launch, World, assert_has, example_program, text, until};
 
 const PROMPT: &str = "line one\n\"two\" & %OS% ^ 收到 \\";
 
@@ -88,4 +88,58 @@ fn ctrl_c_cancels_the_call() {
     world.prepare(world.program("tool")).args(script.split(' ')).creation_flags(CREATE_NO_WINDOW).ran().exits(0);
     assert_has!(world.run("wait last --json").exits(130).json(), { "state": "cancelled" });
     assert!(!world.is_held("child"));
+}
+
+#[test]
+fn programs_are_found_without_pathext() {
+    let world = npm_world();
+    world.write("bin/plain.cmd", "@echo ran\r\n");
+    // npm puts a script for Git Bash beside each shim.
+    world.write("bin/codex", "#!/bin/sh\n");
+    let run = |line| world.command(line).env_remove("PATHEXT").ran().exits(0);
+    run("run tool out found").prints("found");
+    run("run bin/tool out found").prints("found");
+    run("run plain").prints("ran\r\n");
+    run("run-cli codex hi").prints(r#"["hi"]"#);
+}
+
+#[test]
+fn a_script_that_pathext_puts_first_does_not_hide_the_program() {
+    let world = World::new();
+    world.write("bin/tool.js", "");
+    world.command("run tool out found").env("PATHEXT", ".JS;.EXE").ran().exits(0).prints("found");
+}
+
+#[test]
+fn a_tool_that_breaks_away_starts_and_is_still_ended_with_the_call() {
+    // The test runs itself as the CLI, with this variable set.
+    if std::env::var_os("AS_THE_CLI").is_some() {
+        let mut tool = std::process::Command::new("tool");
+        tool.args(["hold", "tool", "hang"]).creation_flags(CREATE_BREAKAWAY_FROM_JOB).status().unwrap();
+        return;
+    }
+    let world = World::new();
+    let mut call = world.command("run --env AS_THE_CLI=1");
+    let running = call.arg(std::env::current_exe().unwrap()).arg("a_tool_that_breaks_away_starts").start();
+    world.wait_for("tool");
+    world.run("cancel last").exits(0);
+    running.finish();
+    until(|| !world.is_held("tool"));
+}
+
+#[test]
+fn detach_warns_when_it_cannot_leave_the_job_of_its_caller() {
+    let world = World::new();
+    let detached = world.json("run cli-gateway run --detach --json tool");
+    assert!(text(&detached["warnings"][0]).contains("job object"), "{detached}");
+    world.run("run cli-gateway run --detach tool").exits(0).stderr_has("warning: the call could not leave");
+}
+
+/// On Windows itself, cargo runs the tests in a job that cannot be left.
+#[test]
+fn detach_warns_only_when_its_caller_is_confined() {
+    let world = World::new();
+    let is_free = world.prepare(world.program("tool")).creation_flags(CREATE_BREAKAWAY_FROM_JOB).status().is_ok();
+    let detached = world.json("run --detach --json tool");
+    assert_eq!(detached["warnings"] == json!([]), is_free, "{detached}");
 }

@@ -11,8 +11,10 @@ use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use shared_child::SharedChild;
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Threading::{
@@ -39,10 +41,28 @@ pub(crate) fn isolate(command: &mut Command, _name: Option<&OsStr>) {
     command.creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP);
 }
 
-pub(crate) fn spawn_detached<T>(command: &mut Command, spawn: impl Fn(&mut Command) -> io::Result<T>) -> io::Result<T> {
+/// Whether this process is in a job that its children cannot leave. Only starting one shows it,
+/// since a process can ask about its nearest job alone.
+static CONFINED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn spawn_detached(
+    command: &mut Command,
+    spawn: impl Fn(&mut Command) -> io::Result<SharedChild>,
+) -> io::Result<SharedChild> {
     let flags = CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW;
-    // The caller's job may be closed when the caller ends, but not every job may be left.
-    spawn(command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB)).or_else(|_| spawn(command.creation_flags(flags)))
+    // The caller's job may be closed when the caller ends, but not every job may be left. The child starts
+    // suspended, so that the job it makes for itself is not taken for the caller's.
+    let flags = flags | CREATE_SUSPENDED;
+    let child = spawn(command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB))
+        .or_else(|_| spawn(command.creation_flags(flags)))?;
+    CONFINED.store(tree::is_in_a_job(child.id()).unwrap_or(true), Ordering::SeqCst);
+    tree::resume(child.id()).inspect_err(|_| drop(child.kill()))?;
+    Ok(child)
+}
+
+/// Whether what [`spawn_detached`] started is still in a job of the caller's.
+pub(crate) fn detached_is_confined() -> bool {
+    CONFINED.load(Ordering::SeqCst)
 }
 
 pub(crate) fn exit_code(status: ExitStatus) -> i32 {

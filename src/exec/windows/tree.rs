@@ -1,4 +1,4 @@
-//! A job object that holds everything a child started.
+//! The job objects that hold everything a child started.
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
@@ -10,19 +10,24 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
 };
 use windows_sys::Win32::System::JobObjects::{
-    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation,
-    QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
+    AssignProcessToJobObject, CreateJobObjectW, IsProcessInJob, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
+    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList,
+    JobObjectExtendedLimitInformation, QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    OpenProcess, OpenThread, PROCESS_SET_QUOTA, PROCESS_TERMINATE, ResumeThread, THREAD_SUSPEND_RESUME,
+    OpenProcess, OpenThread, PROCESS_QUERY_INFORMATION, PROCESS_SET_QUOTA, PROCESS_TERMINATE, ResumeThread,
+    THREAD_SUSPEND_RESUME,
 };
 
 use super::check;
 use crate::exec::signal;
 
 pub(crate) struct Tree {
-    job: OwnedHandle,
+    job: Job,
+    /// A job inside that one, which may be left. A process that asks to break away cannot start unless its
+    /// nearest job allows it, and then leaves every job up to the first that does not. So it starts, and is still
+    /// ours to end. That matters because Git Bash breaks every command away where it may.
+    _inner: Job,
     /// The child, until it has ended.
     leader: Option<u32>,
 }
@@ -35,27 +40,20 @@ unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-impl Tree {
-    /// Puts a suspended child in a job that ends with this process, and resumes it.
-    pub(crate) fn adopt(pid: u32, _marker: String, _sole_call: bool) -> io::Result<Self> {
-        Self::around(pid).and_then(|tree| resume(pid).map(|()| tree))
-    }
+struct Job(OwnedHandle);
 
-    fn around(pid: u32) -> io::Result<Self> {
+impl Job {
+    /// Puts a process in a new job, inside those that it is already in.
+    fn around(pid: u32, limits: u32) -> io::Result<Self> {
         // SAFETY: both handles are new. The pid cannot be a stranger's: the caller holds the process.
-        let (job, child) = unsafe {
+        let (job, process) = unsafe {
             (own(CreateJobObjectW(null(), null()))?, own(OpenProcess(PROCESS_SET_QUOTA | PROCESS_TERMINATE, 0, pid))?)
         };
-        let tree = Self { job, leader: Some(pid) };
-        tree.set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
+        let job = Self(job);
+        job.set_limits(limits)?;
         // SAFETY: both handles are open.
-        check(unsafe { AssignProcessToJobObject(tree.job.as_raw_handle(), child.as_raw_handle()) })?;
-        Ok(tree)
-    }
-
-    /// A lost call leaves nothing here: its job ended with its gateway.
-    pub(crate) fn of_lost_call(_id: &str) -> Option<Self> {
-        None
+        check(unsafe { AssignProcessToJobObject(job.0.as_raw_handle(), process.as_raw_handle()) })?;
+        Ok(job)
     }
 
     fn set_limits(&self, flags: u32) -> io::Result<()> {
@@ -65,12 +63,38 @@ impl Tree {
         // SAFETY: the structure is the one that its class names, and `size` is its size.
         check(unsafe {
             SetInformationJobObject(
-                self.job.as_raw_handle(),
+                self.0.as_raw_handle(),
                 JobObjectExtendedLimitInformation,
                 (&raw const limits).cast(),
                 size,
             )
         })
+    }
+}
+
+/// Whether a process is in any job.
+pub(super) fn is_in_a_job(pid: u32) -> io::Result<bool> {
+    let mut answer = 0;
+    // SAFETY: the handle is new and then owned, and the only pointer that is not null is to `answer`.
+    unsafe {
+        let process = own(OpenProcess(PROCESS_QUERY_INFORMATION, 0, pid))?;
+        check(IsProcessInJob(process.as_raw_handle(), null_mut(), &raw mut answer))?;
+    }
+    Ok(answer != 0)
+}
+
+impl Tree {
+    /// Puts a suspended child in a job that ends with this process, and resumes it.
+    pub(crate) fn adopt(pid: u32, _marker: String, _sole_call: bool) -> io::Result<Self> {
+        let job = Job::around(pid, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
+        let inner = Job::around(pid, JOB_OBJECT_LIMIT_BREAKAWAY_OK)?;
+        resume(pid)?;
+        Ok(Self { job, _inner: inner, leader: Some(pid) })
+    }
+
+    /// A lost call leaves nothing here: its job ended with its gateway.
+    pub(crate) fn of_lost_call(_id: &str) -> Option<Self> {
+        None
     }
 
     /// Returns whether the tree could be asked. Ctrl-Break stands for every signal but a kill,
@@ -80,7 +104,7 @@ impl Tree {
         unsafe {
             match self.leader {
                 Some(group) if signal != signal::KILL => GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, group) != 0,
-                _ => TerminateJobObject(self.job.as_raw_handle(), 128 + signal::KILL as u32) != 0,
+                _ => TerminateJobObject(self.job.0.as_raw_handle(), 128 + signal::KILL as u32) != 0,
             }
         }
     }
@@ -98,7 +122,7 @@ impl Tree {
         // SAFETY: `List` has the layout that the class names, and `size` is its size.
         unsafe {
             QueryInformationJobObject(
-                self.job.as_raw_handle(),
+                self.job.0.as_raw_handle(),
                 JobObjectBasicProcessIdList,
                 (&raw mut list).cast(),
                 size,
@@ -119,28 +143,30 @@ impl Tree {
 
     /// Lets background processes outlive the job's handle.
     pub(crate) fn release(&self) {
-        let _ = self.set_limits(0);
+        let _ = self.job.set_limits(JOB_OBJECT_LIMIT_BREAKAWAY_OK);
     }
 }
 
 /// While this lives, all that this process starts ends if it is killed. Without it, a child that
-/// is not yet in its own job would stay suspended for ever.
-pub(crate) struct OwnJob(Option<Tree>);
+/// is not yet in its own job would stay suspended for ever. A detached recorder may leave it.
+pub(crate) struct OwnJob(Option<Job>);
 
 impl OwnJob {
     pub(crate) fn new() -> Self {
-        Self(Tree::around(std::process::id()).ok())
+        Self(Job::around(std::process::id(), JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_BREAKAWAY_OK).ok())
     }
 }
 
 impl Drop for OwnJob {
     fn drop(&mut self) {
-        self.0.iter().for_each(Tree::release);
+        if let Some(job) = &self.0 {
+            let _ = job.set_limits(JOB_OBJECT_LIMIT_BREAKAWAY_OK);
+        }
     }
 }
 
 /// The standard library keeps the new thread's handle to itself, so it is looked up.
-fn resume(pid: u32) -> io::Result<()> {
+pub(super) fn resume(pid: u32) -> io::Result<()> {
     let mut entry = THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..THREADENTRY32::default() };
     // SAFETY: each handle is new and then owned, and `entry` states its own size.
     unsafe {
