@@ -108,8 +108,9 @@ impl Drop for Terminal {
     #[allow(clippy::print_stderr)]
     fn drop(&mut self) {
         eprintln!("{}", self.screen.text());
-        // The shell passes it on to its jobs.
+        // The shell passes it on to its jobs, unless it is killed first.
         self.shell.signal(libc::SIGHUP);
+        let _ = self.shell.0.wait();
     }
 }
 
