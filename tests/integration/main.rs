@@ -1,6 +1,7 @@
 //! The binary and the library, run against real child processes. One test binary links once.
 
 mod agents;
+mod repo;
 mod world;
 
 mod ask;

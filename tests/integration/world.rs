@@ -67,6 +67,10 @@ pub(crate) fn text(value: &Value) -> &str {
 /// The stand-in is on its PATH as `tool`, and is registered under that name.
 pub(crate) struct World {
     pub(crate) home: PathBuf,
+    /// Where commands start.
+    pub(crate) folder: PathBuf,
+    /// Where they look for programs.
+    pub(crate) search_path: Vec<PathBuf>,
     _folder: TempDir,
 }
 
@@ -74,7 +78,8 @@ impl World {
     pub(crate) fn new() -> Self {
         // Beside the build, so that programs can be linked in: a fresh copy may be busy when it is run.
         let folder = tempfile::Builder::new().prefix("家 of ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let world = Self { home: std::path::absolute(folder.path()).unwrap(), _folder: folder };
+        let home = std::path::absolute(folder.path()).unwrap();
+        let world = Self { folder: home.clone(), search_path: vec![home.join("bin")], home, _folder: folder };
         fs::create_dir(world.path("bin")).unwrap();
         world.link(&example_program("stand-in"), "tool");
         world.link(GATEWAY.as_ref(), "cli-gateway");
@@ -143,7 +148,12 @@ impl World {
         let mut command = Command::new(program.as_ref());
         let needed = ["SystemRoot", "ComSpec", "PATHEXT"].map(|name| Some((name, env::var_os(name)?)));
         command.env_clear().envs(needed.into_iter().flatten());
-        command.env("HOME", &self.home).env("PATH", self.path("bin")).current_dir(&self.home);
+        command
+            .env("HOME", &self.home)
+            .env("PATH", env::join_paths(&self.search_path).unwrap())
+            .current_dir(&self.folder);
+        // The build folder may be inside this project's own repository.
+        command.env("GIT_CEILING_DIRECTORIES", self.home.parent().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -70,6 +70,13 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             "pwd" => say(format!("{}\n", env::current_dir()?.display()))?,
             "args" => say(serde_json::to_string(args)?)?,
             "rest" => return say(serde_json::to_string(&words.collect::<Vec<_>>())?),
+            "write" => {
+                let path = next();
+                Path::new(&path).parent().into_iter().try_for_each(fs::create_dir_all)?;
+                fs::write(path, next())?;
+            }
+            "remove" => fs::remove_file(next())?,
+            "rename" => fs::rename(next(), next())?,
             "touch" => append(&next(), "x")?,
             "wait-for" => {
                 let path = next();
