@@ -42,6 +42,7 @@ mod spec;
 
 mod observe;
 mod registry;
+mod workspace;
 
 mod plan;
 
@@ -82,7 +83,9 @@ pub use gateway::{
     InstalledFile, ListedCall, MaskedText, Masking, Operator, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned,
     Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
 };
-pub use model::{Error, Failure, Result, Setting, Span, State, Stream, Usage, Verdict};
+pub use model::{
+    ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, State, Stream, Usage, Verdict,
+};
 pub use observe::{Event, EventKind};
 pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};

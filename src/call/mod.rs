@@ -2,6 +2,7 @@
 
 mod answer;
 mod asked;
+mod changes;
 mod conclusion;
 mod events;
 mod receipt;

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::{Conclusion, Recording};
 use crate::base::text::shell_quote;
 use crate::log::Trailer;
-use crate::model::{Context, Failure, Result, State, Stream, Usage, Verdict};
+use crate::model::{Changes, Context, Failure, Result, State, Stream, Usage, Verdict};
 use crate::plan::DEFAULT_TAIL;
+use crate::workspace::RecordedChanges;
 
 /// What happened in one call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -84,6 +85,9 @@ pub struct GatewayResult {
     pub usage: Option<Usage>,
     /// How many lines of an observed stream no rule knew. Many mean that the format has changed.
     pub notes: Option<u64>,
+    /// What the call changed in its git work tree. Null if that was not recorded.
+    #[serde(default)]
+    pub changes: Option<Changes>,
     /// The SHA-256 that covers the finished log.
     pub seal: Option<String>,
     /// The log file.
@@ -176,6 +180,8 @@ impl Recording {
             model: found.and_then(|found| found.model.clone()),
             usage,
             notes: found.map(|found| found.notes),
+            // A log whose list is damaged must still open, so that `verify` can say so.
+            changes: self.recorded_changes().ok().flatten().map(RecordedChanges::summary),
             seal: log.seal.clone(),
             log_path: log.path.clone(),
         })

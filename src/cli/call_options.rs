@@ -49,6 +49,12 @@ pub(super) struct CallArgs {
     /// Ask the CLI for its JSON stream, and derive events, an answer and usage from it
     #[arg(long)]
     observe: bool,
+    /// Record what the call changes in its git work tree [default: if it is observed or has a task]
+    #[arg(long, overrides_with = "no_changes")]
+    changes: bool,
+    /// Take no snapshot of the work tree
+    #[arg(long)]
+    no_changes: bool,
     /// Make the call part of this task
     #[arg(long, value_name = "ID")]
     task_id: Option<String>,
@@ -101,6 +107,7 @@ impl CallArgs {
             capture_via: self.capture_via,
             retry_count: self.retry_count,
             observe: self.observe,
+            changes: (self.changes || self.no_changes).then_some(self.changes),
             task: self.task_id.clone(),
             bonds: self.bond.clone(),
             ..Options::new()

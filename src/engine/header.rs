@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::side_file;
 use crate::base::clock::Moment;
 use crate::log::{Header, new_id};
-use crate::plan::{self, Environment, Plan, Program, Stdin};
+use crate::plan::{Environment, Plan, Program, Stdin};
 use crate::store::Store;
+use crate::workspace;
 
 /// A refused argument may be far longer than any that could run; the log keeps this much of it.
 const REFUSED_ARGUMENT: usize = 128 << 10;
@@ -44,7 +45,7 @@ pub(super) fn header(
         capture: plan.capture.is_some(),
         capture_via: plan.capture.map(|via| via.to_string()),
         stdin: Some(stdin.into()),
-        git_head: cwd.as_deref().and_then(plan::git_head),
+        git_head: cwd.as_deref().and_then(workspace::head),
         cwd: cwd.as_deref().map(text),
         env_overrides: plan.masked_environment(),
         env_removed: Some(plan.env_remove.iter().filter(|name| caller.variable(name).is_some()).cloned().collect()),

@@ -1,5 +1,6 @@
 //! One planned call, in stages: open its log, run it, and close the log.
 
+mod changes;
 mod child;
 mod ending;
 mod feed;
@@ -8,6 +9,7 @@ mod judge;
 pub(crate) mod live;
 mod live_events;
 mod open_call;
+mod overlaps;
 mod runner;
 mod side_file;
 mod watcher;
@@ -71,7 +73,12 @@ impl Engine<'_> {
     ) -> Result<Finished> {
         let header = header::header(plan, self.caller, self.store, id, runner.program());
         let mut call = OpenCall::open(self.store, self.caller, &header, plan, watcher)?;
-        let Outcome { trailer, delivery } = runner.run(&mut call)?;
+        // The supervisor reaps every child of this process while it runs, so git must run before and after it.
+        let watch = if runner.starts() { call.watch_tree(self.caller) } else { None };
+        let Outcome { mut trailer, delivery } = runner.run(&mut call)?;
+        if let Some(watch) = watch {
+            call.record_changes(watch, &mut trailer);
+        }
         Ok(Finished { recording: call.close(trailer)?, delivery })
     }
 }

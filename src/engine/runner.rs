@@ -14,6 +14,11 @@ pub(super) trait Runner {
         None
     }
 
+    /// Whether anything will happen that could change a file.
+    fn starts(&self) -> bool {
+        true
+    }
+
     /// Tells the call of all that happens, and says how it ended. An error leaves the log unfinished.
     fn run(&self, call: &mut OpenCall<'_>) -> Result<Outcome>;
 }
@@ -36,6 +41,10 @@ pub(super) struct Unstarted {
 }
 
 impl Runner for Unstarted {
+    fn starts(&self) -> bool {
+        false
+    }
+
     fn run(&self, _call: &mut OpenCall<'_>) -> Result<Outcome> {
         Ok(ending::unstarted(self.state, self.why.clone()).into())
     }

@@ -8,7 +8,7 @@ mod job;
 mod lane;
 mod launch;
 pub(crate) mod recorders;
-mod spawning;
+pub(crate) mod spawning;
 mod stops;
 mod supervisor;
 

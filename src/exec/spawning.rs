@@ -7,7 +7,7 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::sync::{Mutex, PoisonError};
 
 /// Runs `work`, which makes pipes or starts processes, while no other thread does. It must not call [`pipe`].
-pub(super) fn alone<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn alone<T>(work: impl FnOnce() -> T) -> T {
     static LOCK: Mutex<()> = Mutex::new(());
     let _held = cfg!(target_os = "macos").then(|| LOCK.lock().unwrap_or_else(PoisonError::into_inner));
     work()

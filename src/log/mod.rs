@@ -23,7 +23,9 @@ pub(crate) use alive::is_running;
 pub(crate) use header::{ChainMark, Header, Input, Part};
 pub(crate) use reader::{Log, Origin};
 pub(crate) use section::Section;
-pub(crate) use siblings::{Sibling, file_name_of, id_of, is_log_name, is_record_name, new_id, new_record_id};
+pub(crate) use siblings::{
+    Sibling, file_name_of, id_of, is_gateway_file, is_log_name, is_record_name, new_id, new_record_id,
+};
 pub(crate) use trailer::Trailer;
 pub(crate) use writer::Writer;
 

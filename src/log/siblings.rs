@@ -92,6 +92,13 @@ pub(crate) fn is_log_name(name: &str) -> bool {
     name.strip_suffix(".log").is_some_and(is_generated)
 }
 
+/// Whether a name in the log folder is one that the gateway gives.
+pub(crate) fn is_gateway_file(name: &str) -> bool {
+    let log = Sibling::ALL.iter().find_map(|sibling| name.strip_suffix(sibling.suffix())).unwrap_or(name);
+    let others = ["ledger.txt", ".index.sqlite", ".index.sqlite-journal", ".prune.lock", ".runs", ".trees"];
+    is_log_name(log) || is_record_name(log) || others.contains(&name)
+}
+
 /// Whether a file name, or an id, has the form `YYYYMMDD-HHMMSS-KIND-HEX.record`.
 pub(crate) fn is_record_name(name: &str) -> bool {
     name.strip_suffix(".record").is_some_and(is_generated)

@@ -1,5 +1,6 @@
 //! The words that every layer and the library's users share: states, verdicts, usage and errors.
 
+mod changes;
 mod error;
 mod failure;
 mod format;
@@ -8,6 +9,7 @@ mod stream;
 mod usage;
 mod verdict;
 
+pub use changes::{ChangeStatus, ChangedFile, Changes};
 pub(crate) use error::Context;
 pub use error::{Error, Result, Setting, Span};
 pub use failure::Failure;

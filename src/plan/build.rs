@@ -72,6 +72,7 @@ impl<'a> Planner<'a> {
         };
         let (env, search_path) = self.variables(spec, target.governing.is_some());
         let captures = observed || options.capture.or(spec.capture).unwrap_or(true);
+        let task = options.task.clone().or_else(|| self.caller.task());
         Ok(Plan {
             id: None,
             search_path,
@@ -90,7 +91,8 @@ impl<'a> Planner<'a> {
             answers: prompted || (!flags.is_empty() && format == Format::Jsonl),
             resumes: self.session.is_some() || format::has_any(&words, &recipe.resumes),
             observe: observed.then_some((format, recipe)),
-            task: options.task.clone().or_else(|| self.caller.task()),
+            changes: options.changes.or(spec.changes).unwrap_or(observed || task.is_some()),
+            task,
             bonds: Vec::new(),
             inputs: Vec::new(),
             chain: None,

@@ -48,6 +48,11 @@ impl Environment {
         self.text(LINEAGE)?.rsplit(' ').next().map(Into::into)
     }
 
+    /// The ids of all the calls that the caller runs inside, outermost first.
+    pub(crate) fn lineage(&self) -> Vec<&str> {
+        self.text(LINEAGE).unwrap_or_default().split_whitespace().collect()
+    }
+
     /// The path as the caller means it.
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
         self.folder.as_ref().map_or_else(|| path.into(), |folder| folder.join(path))

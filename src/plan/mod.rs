@@ -3,7 +3,6 @@
 mod build;
 mod environment;
 pub(crate) mod format;
-mod git;
 mod options;
 pub(crate) mod policy;
 mod program;
@@ -20,7 +19,6 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Planner};
 pub(crate) use environment::Environment;
-pub(crate) use git::head as git_head;
 pub use options::Options;
 pub use program::ProgramForm;
 pub(crate) use program::{Program, element_of};
@@ -61,6 +59,8 @@ pub(crate) struct Plan {
     pub(crate) answers: bool,
     /// Whether the call continues a session, whose earlier usage is then not its own.
     pub(crate) resumes: bool,
+    /// Whether to record what the call changes, if it runs in a git work tree.
+    pub(crate) changes: bool,
     pub(crate) task: Option<String>,
     pub(crate) bonds: Vec<String>,
     pub(crate) inputs: Vec<Input>,

@@ -27,6 +27,7 @@ pub struct Options {
     pub(crate) capture_via: Option<CaptureVia>,
     pub(crate) retry_count: u32,
     pub(crate) observe: bool,
+    pub(crate) changes: Option<bool>,
     pub(crate) task: Option<String>,
     pub(crate) bonds: Vec<String>,
     pub(crate) resume: Option<String>,
@@ -98,6 +99,12 @@ impl Options {
     /// Asks the CLI for its JSON stream, and derives events, an answer and usage from it.
     pub fn observe(self, observe: bool) -> Self {
         Self { observe, ..self }
+    }
+
+    /// Says whether to record what the call changes in its git work tree. Default: as the spec says, or else if the
+    /// call is observed or belongs to a task.
+    pub fn changes(self, record: bool) -> Self {
+        Self { changes: Some(record), ..self }
     }
 
     /// Makes the call part of a task.

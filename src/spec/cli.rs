@@ -37,6 +37,11 @@ pub(crate) struct Spec {
     pub(crate) stdin: Option<StdinMode>,
     /// How many characters of each stream a result holds. Default: 2000.
     pub(crate) tail: Option<usize>,
+    /// Whether calls record what they change. Default: if they are observed or belong to a task.
+    pub(crate) changes: Option<bool>,
+    /// Globs, as in `.gitignore`, for the state that the CLI keeps in a project. It is no part of the work.
+    #[serde(default)]
+    pub(crate) own_files: Vec<String>,
     /// The folder to run in. Default: the caller's.
     pub(crate) cwd: Option<PathText>,
     /// Only `"spawn"` has an effect: a call that could not start may be retried.

@@ -43,6 +43,11 @@ pub(crate) fn spawn_detached<T>(command: &mut Command, spawn: impl Fn(&mut Comma
     spawn(unsafe { command.pre_exec(new_session) })
 }
 
+/// Keeps Ctrl-C from a helper that must finish for the record to be whole.
+pub(crate) fn keep_from_terminal(command: &mut Command) {
+    command.process_group(0);
+}
+
 pub(crate) fn exit_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| -signal)).unwrap_or(-1)
 }

@@ -65,6 +65,11 @@ pub(crate) fn detached_is_confined() -> bool {
     CONFINED.load(Ordering::SeqCst)
 }
 
+/// Keeps Ctrl-C from a helper that must finish for the record to be whole.
+pub(crate) fn keep_from_terminal(command: &mut Command) {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
 pub(crate) fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }

@@ -5,14 +5,13 @@ mod reftable;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io::BufRead;
+use std::path::Path;
+
+use super::repository::{MAX_LINE, Repository, first_line, open};
 
 /// git itself gives up on a longer chain of symbolic refs.
 const MAX_DEPTH: usize = 5;
-/// Far longer than any ref or path.
-const MAX_LINE: u64 = 64 << 10;
 
 /// What a ref holds.
 #[derive(Debug, PartialEq, Eq)]
@@ -32,33 +31,7 @@ impl Value {
     }
 }
 
-/// Opens only a regular file, since opening a named pipe would wait for ever.
-fn open(path: &Path) -> Option<BufReader<File>> {
-    path.is_file().then(|| File::open(path).ok().map(BufReader::new))?
-}
-
-fn first_line(path: &Path) -> Option<String> {
-    Some(open(path)?.take(MAX_LINE).lines().next()?.ok()?.trim().to_owned())
-}
-
-struct Repository {
-    /// The folder with this worktree's HEAD.
-    own: PathBuf,
-    /// The folder with the refs that all worktrees share.
-    shared: PathBuf,
-}
-
 impl Repository {
-    fn at(folder: &Path) -> Option<Self> {
-        let mut own = folder.join(".git");
-        if !own.metadata().ok()?.is_dir() {
-            // A worktree or submodule has a file that points to its repository.
-            own = folder.join(first_line(&own)?.strip_prefix("gitdir: ")?);
-        }
-        let shared = first_line(&own.join("commondir")).map_or_else(|| own.clone(), |common| own.join(common));
-        Some(Self { own, shared })
-    }
-
     fn read(&self, name: &str) -> Option<Value> {
         let is_own = ["HEAD", "refs/worktree/", "refs/bisect/"].iter().any(|start| name.starts_with(start));
         let folder = if is_own { &self.own } else { &self.shared };

@@ -1,0 +1,75 @@
+//! Recording what a call changes: a snapshot before it runs, another after, and the patch between them.
+
+use std::io;
+use std::path::Path;
+
+use super::open_call::OpenCall;
+use super::overlaps::Presence;
+use crate::log::{Sibling, Trailer};
+use crate::model::{Context, Result};
+use crate::plan::Environment;
+use crate::workspace::{RecordedChanges, TreeState, Workspace};
+
+/// A work tree whose state before the call is known.
+pub(super) struct Watch {
+    workspace: Workspace,
+    before: TreeState,
+    presence: Presence,
+}
+
+impl OpenCall<'_> {
+    /// `None` if the call is not to record its changes, or runs outside a work tree.
+    pub(super) fn watch_tree(&self, caller: &Environment) -> Option<Result<Watch>> {
+        let folder = self.plan.cwd.as_deref().map(Path::new).or(caller.folder.as_deref());
+        let root = Workspace::root_of(folder.filter(|_| self.plan.changes)?, &caller.variables)?;
+        let begin = || {
+            let presence =
+                Presence::announce(self.store, &root, self.id(), &caller.lineage()).at("write in", self.log_dir())?;
+            let mut workspace = Workspace::open_with(&root, &caller.variables, Sibling::Snapshot.of(&self.path), None)?;
+            Ok(Watch { before: workspace.snapshot()?, workspace, presence })
+        };
+        Some(begin())
+    }
+
+    /// A snapshot that fails costs the call nothing but a warning.
+    pub(super) fn record_changes(&mut self, watch: Result<Watch>, trailer: &mut Trailer) {
+        match watch.and_then(|watch| self.write_changes(watch)) {
+            Ok(warning) => trailer.warnings.extend(warning),
+            Err(error) => trailer.warnings.push(format!("what the call changed was not recorded: {error}")),
+        }
+    }
+
+    fn write_changes(&mut self, Watch { mut workspace, before, presence }: Watch) -> Result<Option<String>> {
+        let after = workspace.snapshot()?;
+        let overlaps = presence.leave().at("read in", self.log_dir())?;
+        let mut comparison = workspace.compare(&before, &after)?;
+        if comparison.has_patch() {
+            let patch = |out: &mut dyn io::Write| comparison.write_patch(out);
+            self.writer.add_section(RecordedChanges::PATCH_SECTION, patch).at("add the patch to", &self.path)?;
+        }
+        let (files, before_name) = (std::mem::take(&mut comparison.files), before.name());
+        let changes = RecordedChanges {
+            root: workspace.root().to_string_lossy().into(),
+            after: if files.is_empty() { before_name.clone() } else { after.name() },
+            before: before_name,
+            overlaps,
+            files,
+        };
+        let list = |out: &mut dyn io::Write| {
+            let mut out = io::BufWriter::new(out);
+            serde_json::to_writer(&mut out, &changes)?;
+            io::Write::flush(&mut out)
+        };
+        self.writer.add_section(RecordedChanges::SECTION, list).at("add the changes to", &self.path)?;
+
+        let mut left_out = changes.files.iter().filter(|file| !file.in_patch);
+        Ok(left_out.next().map(|first| {
+            let others = Some(left_out.count()).filter(|count| *count > 0).map(|count| format!(" and {count} more"));
+            format!(
+                "the patch leaves out {}{}: of a file over 32 MiB, only the digest is kept",
+                first.path,
+                others.unwrap_or_default()
+            )
+        }))
+    }
+}

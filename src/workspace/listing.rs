@@ -1,0 +1,134 @@
+//! Asking git which files one repository has, and which of them may not be as its index says.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::thread;
+
+use super::git::{records, split_at_tab, unexpected};
+use super::private::PrivateGit;
+use super::repository::Repository;
+use super::rules::text_of;
+use super::{Content, Rules, TreePath};
+use crate::base::files::{self, Scratch};
+
+const SUBMODULE: u32 = 0o160_000;
+
+/// A private copy of a repository's index. It spares reading the files that have not been touched.
+pub(super) struct Index {
+    pub(super) file: Scratch,
+    /// `None` until git has listed them.
+    pub(super) entries: Option<Entries>,
+}
+
+#[derive(Default)]
+pub(super) struct Entries {
+    /// In order, with paths from the outermost tree's root.
+    pub(super) files: Vec<(TreePath, Content)>,
+    /// Those for which the index cannot vouch: it is told to pass over them, they are in conflict, or it holds what a
+    /// filter made of them.
+    pub(super) unsure: Vec<TreePath>,
+    pub(super) submodules: Vec<TreePath>,
+}
+
+impl Index {
+    /// Without a repository the index is empty, and so every file is read.
+    pub(super) fn copy(private: &PrivateGit, repository: Option<&Repository>) -> io::Result<Self> {
+        let index = Self { file: private.scratch(), entries: None };
+        let Some(folder) = repository.map(|repository| &repository.own).filter(|own| own.join("index").is_file())
+        else {
+            return Ok(index);
+        };
+        let (mut original, mut copy) = (File::open(folder.join("index"))?, files::create_private(&index.file.0)?);
+        io::copy(&mut original, &mut copy)?;
+        // git distrusts the entries of files that are as new as the index, so the copy must be no newer.
+        copy.set_modified(original.metadata()?.modified()?)?;
+        for entry in fs::read_dir(folder)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with("sharedindex.") && entry.path().is_file() {
+                fs::copy(entry.path(), private.folder().join(entry.file_name()))?;
+            }
+        }
+        Ok(index)
+    }
+}
+
+/// What one look at a repository's folder found.
+#[derive(Default)]
+pub(super) struct Listing {
+    /// The files that are new, gone or touched.
+    pub(super) to_read: Vec<TreePath>,
+    pub(super) nested_repositories: Vec<TreePath>,
+}
+
+/// A repository at `place` in the outermost tree.
+pub(super) struct Lister<'a> {
+    pub(super) private: &'a PrivateGit,
+    pub(super) rules: &'a Rules,
+    pub(super) root: &'a Path,
+    pub(super) place: &'a TreePath,
+}
+
+impl Lister<'_> {
+    /// Also fills in the index's entries, if this is the first look.
+    pub(super) fn list(&self, index: &mut Index) -> io::Result<Listing> {
+        let (tree, file) = (self.place.under(self.root), &index.file.0);
+        let touched =
+            self.private.reader(&tree, file).args(["diff-files", "--name-only", "-z", "--ignore-submodules=all"]);
+        // An ignore file always counts, since one that ignores itself could hide its folder without a trace.
+        let mut untracked = self.private.reader(&tree, file).args(["ls-files", "--others", "-z"]);
+        untracked = untracked.args(["--exclude-per-directory=.gitignore", "--exclude=!.gitignore"]);
+        for name in ["user-ignores", "own-ignores"].iter().take(if self.place.as_bytes().is_empty() { 2 } else { 1 }) {
+            untracked = untracked.arg("--exclude-from").arg(self.private.folder().join(name));
+        }
+        let (touched, untracked) = thread::scope(|scope| {
+            let touched = thread::Builder::new().spawn_scoped(scope, || touched.output())?;
+            let untracked = thread::Builder::new().spawn_scoped(scope, || untracked.output())?;
+            if index.entries.is_none() {
+                index.entries = Some(self.entries(&tree, file)?);
+            }
+            io::Result::Ok((touched.join().map_err(|_| unexpected())??, untracked.join().map_err(|_| unexpected())??))
+        })?;
+
+        let mut listing = Listing::default();
+        for record in records(&touched).chain(records(&untracked)) {
+            match record.strip_suffix(b"/") {
+                Some(folder) => listing.nested_repositories.push(self.place.join(folder)),
+                None => listing.to_read.push(self.place.join(record)),
+            }
+        }
+        Ok(listing)
+    }
+
+    fn entries(&self, tree: &Path, index: &Path) -> io::Result<Entries> {
+        let mut entries = Entries::default();
+        // Each record is `TAG MODE ID STAGE`, a tab and the path. The tag `H` means that no flag is set.
+        for record in records(&self.private.reader(tree, index).args(["ls-files", "--stage", "-v", "-z"]).output()?) {
+            let (facts, path) = split_at_tab(record)?;
+            let (path, content) =
+                (self.place.join(path), facts.get(2..).and_then(Content::parse).ok_or_else(unexpected)?);
+            if content.mode == SUBMODULE {
+                entries.submodules.push(path);
+                continue;
+            }
+            if !facts.starts_with(b"H") || !facts.ends_with(b" 0") {
+                entries.unsure.push(path.clone());
+            }
+            entries.files.push((path, content));
+        }
+        if self.may_use_filters(&entries, tree) {
+            let filtered =
+                self.private.reader(tree, index).args(["ls-files", "-z", ":(exclude,attr:!filter)"]).output()?;
+            entries.unsure.extend(records(&filtered).map(|path| self.place.join(path)));
+        }
+        Ok(entries)
+    }
+
+    /// Looking up every file's attributes would take as long as the rest of a snapshot.
+    fn may_use_filters(&self, entries: &Entries, tree: &Path) -> bool {
+        let tracked =
+            entries.files.iter().map(|(path, _)| path).filter(|path| path.as_bytes().ends_with(b"/.gitattributes"));
+        let mut files = tracked.map(|path| path.under(self.root)).chain([tree.join(".gitattributes")]);
+        [&self.rules.user_attributes, &self.rules.own_attributes].iter().any(|text| text.contains("filter="))
+            || files.any(|file| text_of(&file).contains("filter="))
+    }
+}

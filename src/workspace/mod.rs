@@ -1,0 +1,131 @@
+//! Git work trees: their state, the patch between two states, and worktrees. Nothing else in the crate knows git.
+//!
+//! The agent may just have written the repository's configuration, and the gateway runs outside its sandbox. So git
+//! is run on a private git folder, which names no hook, filter or monitor, and which takes all that is written.
+
+mod compare;
+mod git;
+mod globs;
+mod hashing;
+mod head;
+mod listing;
+mod path;
+mod private;
+mod repository;
+mod rules;
+mod snapshot;
+mod state;
+pub(crate) mod worktree;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub(crate) use compare::{FileChange, RecordedChanges};
+pub(crate) use globs::Globs;
+pub(crate) use head::head;
+pub(crate) use path::TreePath;
+pub(crate) use rules::Rules;
+pub(crate) use state::{Content, TreeState};
+
+use self::git::Git;
+use self::hashing::Hashed;
+use self::listing::Index;
+use self::private::PrivateGit;
+use self::repository::Repository;
+use crate::base::clock::Moment;
+use crate::base::files::real_path;
+use crate::log::{Sibling, file_name_of, new_id};
+use crate::model::{Context, Result};
+
+/// A work tree that is being watched.
+pub(crate) struct Workspace {
+    root: PathBuf,
+    git: Git,
+    private: PrivateGit,
+    rules: Rules,
+    /// Where the log folder is, if that is inside the tree.
+    log_folder: Option<TreePath>,
+    /// The index of the repository and of each that is nested in it, by folder, as it was when first seen.
+    indexes: BTreeMap<TreePath, Index>,
+    /// The files that earlier snapshots had to read.
+    hashed: BTreeMap<TreePath, Hashed>,
+}
+
+impl Workspace {
+    /// The root of the work tree that a folder is in. Like git, it does not climb into `GIT_CEILING_DIRECTORIES`.
+    pub(crate) fn root_of(folder: &Path, variables: &[(OsString, OsString)]) -> Option<PathBuf> {
+        let listed = git::variable(variables, "GIT_CEILING_DIRECTORIES").into_iter().flat_map(env::split_paths);
+        let ceilings: Vec<PathBuf> =
+            listed.filter(|path| path.is_absolute()).filter_map(|path| real_path(&path).ok()).collect();
+        let folder = real_path(folder).ok()?;
+        let mut below_ceiling =
+            folder.ancestors().take_while(|place| *place == folder || !ceilings.iter().any(|ceiling| ceiling == place));
+        below_ceiling.find(|place| Repository::at(place).is_some()).map(Path::to_owned)
+    }
+
+    /// Without `rules`, the repository's hold as they are now. A private git folder stays in `log_dir` until this is
+    /// dropped, since an agent's sandbox may let it write to the system's temporary folder.
+    pub(crate) fn open(
+        root: &Path,
+        variables: &[(OsString, OsString)],
+        log_dir: &Path,
+        rules: Option<Rules>,
+    ) -> Result<Self> {
+        let folder = Sibling::Snapshot.of(&log_dir.join(file_name_of(&new_id(Moment::now(), "tree"))));
+        Self::open_with(root, variables, folder, rules)
+    }
+
+    /// Like [`Self::open`], with the private git folder at `folder`, whose parent is the log folder.
+    pub(crate) fn open_with(
+        root: &Path,
+        variables: &[(OsString, OsString)],
+        folder: PathBuf,
+        rules: Option<Rules>,
+    ) -> Result<Self> {
+        let open = || {
+            let git = Git::find(variables)?;
+            let rules = rules.map_or_else(|| Rules::read(&git, root), Ok)?;
+            let private = PrivateGit::create(git.clone(), folder, &rules)?;
+            let log_dir = private.folder().parent().and_then(|dir| real_path(dir).ok());
+            let log_folder = log_dir.and_then(|dir| TreePath::relative(root, &dir));
+            Ok(Self {
+                root: root.into(),
+                git,
+                private,
+                rules,
+                log_folder,
+                indexes: BTreeMap::new(),
+                hashed: BTreeMap::new(),
+            })
+        };
+        open().at("read the work tree", root)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Applies a patch to the tree, whole or not at all. git refuses paths that lead out of the tree or into `.git`.
+    pub(crate) fn apply(&self, patch: &mut dyn Read) -> Result<()> {
+        let mut apply = || {
+            self.private.reset(&self.rules)?;
+            let file = self.private.scratch();
+            if io::copy(patch, &mut crate::base::files::create_private(&file.0)?)? > 0 {
+                self.private
+                    .command(&self.root, &self.private.scratch().0)
+                    .args(["apply", "--whitespace=nowarn"])
+                    .arg(&file.0)
+                    .output()?;
+            }
+            Ok(())
+        };
+        apply().at("apply the patch in", &self.root)
+    }
+}

@@ -1,0 +1,71 @@
+//! What a repository says, outside its files, about which files count and how they are read.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::git::{self, Git};
+use super::repository::Repository;
+
+/// The settings that are carried over. None of them can name a program.
+const SETTINGS: [&str; 6] =
+    ["core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode"];
+
+/// They are read once, so that nothing which a call writes into `.git` can hide a file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Rules {
+    settings: BTreeMap<String, String>,
+    pub(super) uses_sha256: bool,
+    /// The text of the user's ignore file, and of the repository's `info/exclude`.
+    pub(super) user_ignores: String,
+    pub(super) own_ignores: String,
+    /// The text of the user's attributes file, and of the repository's `info/attributes`.
+    pub(super) user_attributes: String,
+    pub(super) own_attributes: String,
+}
+
+impl Rules {
+    pub(super) fn read(git: &Git, root: &Path) -> io::Result<Self> {
+        let repository = Repository::at(root).ok_or_else(|| io::Error::other("it is no longer a git work tree"))?;
+        let listed = git.command(root).args(["config", "--list", "-z"]).output()?;
+        let listed = String::from_utf8_lossy(&listed);
+        // A later value wins, and a key with no value means `true`.
+        let config: BTreeMap<&str, &str> =
+            listed.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true"))).collect();
+
+        let folder = |name| git::variable(&git.variables, name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = folder("HOME").or_else(|| folder("USERPROFILE")).unwrap_or_default();
+        let defaults = folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git");
+        let users_file = |key: &str, default: &str| match config.get(key) {
+            Some(path) => path.strip_prefix("~/").map_or_else(|| root.join(path), |rest| home.join(rest)),
+            None => defaults.join(default),
+        };
+        Ok(Self {
+            settings: SETTINGS.iter().filter_map(|key| Some((key.to_string(), config.get(key)?.to_string()))).collect(),
+            uses_sha256: config.get("extensions.objectformat") == Some(&"sha256"),
+            user_ignores: text_of(&users_file("core.excludesfile", "ignore")),
+            own_ignores: text_of(&repository.shared.join("info/exclude")),
+            user_attributes: text_of(&users_file("core.attributesfile", "attributes")),
+            own_attributes: text_of(&repository.shared.join("info/attributes")),
+        })
+    }
+
+    /// `KEY=VALUE` for each setting. Rules may come from a record, so other keys are dropped here too.
+    pub(super) fn settings(&self) -> impl Iterator<Item = String> {
+        SETTINGS.iter().filter_map(|key| Some(format!("{key}={}", self.settings.get(*key)?)))
+    }
+
+    pub(super) fn trusts_modes(&self) -> bool {
+        cfg!(unix) && self.settings.get("core.filemode").is_none_or(|value| value != "false")
+    }
+}
+
+/// Empty unless it is a regular file.
+pub(super) fn text_of(path: &Path) -> String {
+    let bytes = if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() };
+    String::from_utf8_lossy(&bytes).into_owned()
+}
