@@ -7,6 +7,7 @@ mod world;
 mod ask;
 mod calls;
 mod chains;
+mod changes;
 mod doctor;
 mod endings;
 mod judgements;

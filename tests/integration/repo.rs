@@ -33,7 +33,16 @@ impl World {
     #[track_caller]
     pub(crate) fn git(&self, line: &str) -> Ran {
         let git = which::which("git").unwrap();
-        self.prepare(git).env("GIT_CONFIG_NOSYSTEM", "1").args(shlex::split(line).unwrap()).ran().exits(0)
+        // Some of git's commands are scripts, which need the system's tools.
+        let system = std::env::var_os("PATH").unwrap();
+        let path =
+            std::env::join_paths(self.search_path.iter().cloned().chain(std::env::split_paths(&system))).unwrap();
+        self.prepare(git)
+            .env("PATH", path)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .args(shlex::split(line).unwrap())
+            .ran()
+            .exits(0)
     }
 
     #[track_caller]
