@@ -9,11 +9,12 @@ use crate::race::{Track, lap};
 
 type Workload = fn(&Track) -> io::Result<()>;
 
-pub(crate) const ALL: [(&str, Workload); 8] = [
+pub(crate) const ALL: [(&str, Workload); 9] = [
     ("start", start),
     ("record", record),
     ("observe", observe),
     ("folder", folder),
+    ("changes", changes),
     ("pipe", pipe),
     ("steps", steps),
     ("memory", memory),
@@ -89,6 +90,27 @@ fn folder(track: &Track) -> io::Result<()> {
     }
     let lines = ["cli-gateway run-cli --dir full true", "cli-gateway run-cli --dir empty true"];
     track.race("A call into that folder, and into a new one", 501, "", &lines)
+}
+
+fn changes(track: &Track) -> io::Result<()> {
+    for number in 0..50_000 {
+        let file = track.path(&format!("tree/part{}/module{}/file{number}.txt", number / 2500, number / 25));
+        file.parent().into_iter().try_for_each(fs::create_dir_all)?;
+        fs::write(file, format!("This is a line of file {number}.\n").repeat(40))?;
+    }
+    // The pause lets the files be older than the index, as in a tree that someone works in.
+    let commit = "git -c gc.auto=0 -c user.name=Bench -c user.email=bench@example.com commit -qm files";
+    track.shell(&format!("sleep 2; cd tree; git init -q; git add -A; {commit}; sync"))?;
+    let edit = "cli-gateway run --changes --cwd tree -- sh -c 'echo more >> part0/module0/file0.txt'";
+    track.race("A call with one edit in a tree of 50,000 files", 21, "", &[edit, "git -C tree status"])?;
+    let write = "sh -c 'for n in $(seq 100); do head -c 750000 /dev/urandom | base64 > new$n; done'";
+    let record = format!("cli-gateway run --changes --cwd tree -- {write}");
+    track.race(
+        "Memory to record a patch of 100 MB, and to replay it",
+        1,
+        "",
+        &[&record, "cli-gateway replay last --diff"],
+    )
 }
 
 fn pipe(track: &Track) -> io::Result<()> {
