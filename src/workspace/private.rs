@@ -16,7 +16,7 @@ const FIXED_SETTINGS: [&str; 6] = [
     "core.untrackedCache=false",
     "core.splitIndex=false",
     // What is stored here is thrown away when the call ends.
-    "core.looseCompression=1",
+    "core.looseCompression=0",
     "core.fsync=none",
 ];
 
