@@ -1,5 +1,8 @@
 //! The one loop that owns a child, from its start until its streams have ended.
 
+mod ending;
+mod streams;
+
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
@@ -8,15 +11,13 @@ use std::time::{Duration, Instant};
 use super::cancel::Cancel;
 use super::delivery::Delivery;
 use super::job::Member;
-use super::lane::{self, Chunk, Lane, Message};
+use super::lane::{self, Lane, Message};
 use super::launch::{Feed, Launch, Limits, Started};
 use super::stops::{Stops, Turn};
-use super::{SILENT_STDIN, signal, sys};
+use super::sys;
 use crate::base::files::Scratch;
 use crate::model::Stream;
 
-/// From the request to end until the kill.
-const GRACE: Duration = Duration::from_secs(2);
 /// How long a background process that holds a pipe is waited for.
 const DRAIN: Duration = Duration::from_secs(1);
 /// How often a quiet call looks for a request to cancel, and how often an ending one looks round.
@@ -186,20 +187,6 @@ impl Supervisor<'_> {
         self.delivery.lanes.iter_mut().for_each(|lane| lane.moved += stopped);
     }
 
-    fn mention_silent_stdin(&mut self, now: Instant) {
-        if self.silent_since.is_none_or(|since| now < since + SILENT_STDIN) {
-            return;
-        }
-        let waits = match self.delivery.lane(Stream::Stdin) {
-            Some(lane) => lane.open && !lane.cut && lane.undelivered == 0,
-            None => self.tree.lock().reads_our_stdin(),
-        };
-        self.silent_since = (!waits).then_some(now);
-        if waits {
-            self.listener.waiting_for_stdin();
-        }
-    }
-
     fn is_over(&self) -> bool {
         let awaited = |lane: &Lane| lane.open && (lane.stream != Stream::Stdin || (lane.finite && !lane.cut));
         self.exited.is_some() && (self.kill_at.is_none() || self.tree_ended) && !self.delivery.lanes.iter().any(awaited)
@@ -238,70 +225,6 @@ impl Supervisor<'_> {
         }
     }
 
-    fn on_chunk(&mut self, stream: Stream, mut chunk: Chunk) {
-        // A child that prints on stdout is at work. On stderr it may only be saying that it waits.
-        self.silent_since = self.silent_since.filter(|_| stream != Stream::Stdout).map(|_| Instant::now());
-        let seen = &mut self.seen[usize::from(stream == Stream::Stdin)];
-        let room = self.limits.max_output.saturating_sub(*seen);
-        *seen += chunk.length as u64;
-        if chunk.length as u64 > room {
-            chunk.length = room as usize;
-            self.end(Cause::MaxOutput);
-            self.lost_output("what came after the output limit was not recorded".into());
-            self.delivery.lane(stream).into_iter().for_each(Lane::cut_off);
-        }
-        if stream != Stream::Stdin {
-            self.last_output = Instant::now();
-        }
-        if chunk.length == 0 || matches!(self.ending.cause, Some(Cause::Failed(_))) {
-            return;
-        }
-        let recorded = self.listener.saw(stream, chunk.bytes(), self.start.elapsed());
-        let lane = self.delivery.lane(stream);
-        if let Err(error) = recorded.and_then(|()| lane.map_or(Ok(()), |lane| lane.pass_on(chunk))) {
-            self.end(Cause::Failed(error));
-        }
-    }
-
-    fn on_source_end(&mut self, stream: Stream, end: io::Result<()>) {
-        let Some(lane) = self.delivery.lane(stream) else { return };
-        lane.source_ended();
-        match end {
-            Err(_) if lane.cut => {}
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.lost_output(format!(
-                "a background process still held {} a second after the command ended; what it prints later is not recorded",
-                stream
-            )),
-            Err(error) => {
-                let message = format!("the child's {} could not be read: {error}", stream);
-                self.end(Cause::Failed(io::Error::new(error.kind(), message)));
-            }
-            Ok(()) => {}
-        }
-    }
-
-    /// Does to the child what would have happened to the bare command.
-    fn on_sink_failure(&mut self, stream: Stream, error: io::Error) {
-        let Some(lane) = self.delivery.lane(stream) else { return };
-        lane.give_up();
-        let (open, finite) = (lane.open, lane.finite);
-        if !finite {
-            lane.cut_off();
-        }
-        if stream == Stream::Stdin {
-            return;
-        }
-        self.ending.reader_closed = true;
-        if finite && self.exited.is_none() {
-            // A file cannot be closed under the child as a pipe can.
-            self.tree.lock().break_pipe();
-        }
-        if open && !finite {
-            self.lost_output(format!("the gateway's {} took no more, so the child's was closed: {error}", stream));
-        }
-        self.delivery.note(error);
-    }
-
     fn on_exit(&mut self, code: io::Result<i32>, at: Instant) {
         self.exited = Some(at);
         self.ending.duration = at - self.start;
@@ -318,37 +241,6 @@ impl Supervisor<'_> {
         }
         if let Err(error) = code {
             self.end(Cause::Failed(error));
-        }
-    }
-
-    fn on_cancel(&mut self, signal: i32) {
-        if self.kill_at.is_some() {
-            self.kill_at = self.kill_at.min(Some(Instant::now()));
-            self.next_tick = Instant::now();
-        } else if self.exited.is_none() {
-            self.end(Cause::Cancelled(signal));
-        }
-        self.delivery.hurried = true;
-    }
-
-    /// Asks the tree to end. The first cause stands, unless the record itself has failed.
-    fn end(&mut self, cause: Cause) {
-        let signal = if let Cause::Cancelled(signal) = cause { signal } else { signal::TERM };
-        if self.kill_at.is_none() {
-            let now = Instant::now();
-            self.kill_at = Some(if self.tree.lock().signal(signal) { now + GRACE } else { now });
-            self.next_tick = now;
-            self.delivery.hurried = !matches!(cause, Cause::ClosingGrace);
-            self.delivery.lane(Stream::Stdin).into_iter().for_each(Lane::cut_off);
-        }
-        match (&self.ending.cause, &cause) {
-            (Some(Cause::Failed(_)), _) => {}
-            (_, Cause::Failed(_)) => {
-                self.delivery.lanes.iter_mut().for_each(Lane::cut_off);
-                self.ending.cause = Some(cause);
-            }
-            (None, _) => self.ending.cause = Some(cause),
-            (Some(_), _) => {}
         }
     }
 
@@ -375,30 +267,6 @@ impl Supervisor<'_> {
         if self.exited.is_some_and(|exited| now >= exited + DRAIN) && (self.kill_at.is_none() || self.tree_ended) {
             let pipes = self.delivery.lanes.iter_mut().filter(|lane| lane.stream != Stream::Stdin);
             pipes.filter(|lane| !lane.finite || lane.cut).for_each(Lane::close_source);
-        }
-    }
-
-    fn finish_tree(&mut self, now: Instant, kill_at: Instant) {
-        let survivors = self.tree.lock().survivors();
-        if survivors.is_empty() && self.exited.is_some() {
-            self.tree_ended = true;
-        } else if now >= kill_at + GRACE {
-            let pids: Vec<String> = survivors.iter().map(u32::to_string).collect();
-            self.ending.warnings.push(format!("these processes could not be ended: {}", pids.join(", ")));
-            self.tree_ended = true;
-            if self.exited.is_none() {
-                self.on_exit(Ok(0), now);
-                self.ending.exit_code = None;
-            }
-        } else if now >= kill_at {
-            self.tree.lock().signal(signal::KILL);
-        }
-    }
-
-    fn lost_output(&mut self, warning: String) {
-        self.ending.truncated = true;
-        if !self.ending.warnings.contains(&warning) {
-            self.ending.warnings.push(warning);
         }
     }
 }
