@@ -17,12 +17,18 @@ use crate::exec::{Cancel, Sink, sys};
 use crate::gateway::{FinishedCall, Gateway, PreparedCall, Request};
 use crate::model::{Format, Result, State, Stream};
 use crate::plan::Options;
+use crate::spec::cli::StdinMode;
 
 pub(super) fn perform(gateway: &Gateway, request: Request, options: Options, args: &CallArgs) -> Result<i32> {
     let (form, cancel) = (args.form(), Cancel::new());
     let receipt_file = args.receipt_to.as_deref().map(ReceiptFile::new).transpose()?;
     let gateway = if args.detach { &gateway.clone().recorder(super::own_program()?) } else { gateway };
-    let call = gateway.prepare(&request.options(options.cancel(&cancel)))?;
+    // For a CLI that takes its prompt as an argument, planning reads stdin to its end.
+    let may_wait = options.stdin.is_some_and(|mode| mode != StdinMode::Null);
+    let request = request.options(options.cancel(&cancel));
+    let prepare = || gateway.prepare(&request);
+    let waiting = "waiting for stdin to end, since it follows the prompt; close it, or pass --stdin null";
+    let call = if may_wait { output::mention_if_slow(waiting, prepare) } else { prepare() }?;
     if call.dropped_stdin() {
         notice(
             "stdin stayed silent for 3 s, so the prompt goes without it; --stdin record waits, --stdin null does not",

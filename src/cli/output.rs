@@ -3,12 +3,14 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 
 use serde::Serialize;
 
 use crate::base::files::FnWriter;
 use crate::base::text::printable;
-use crate::exec::{Sink, sys, write_patiently};
+use crate::exec::{SILENT_STDIN, Sink, sys, write_patiently};
 use crate::model::{Context, Result, Stream};
 
 /// Unbuffered, and byte for byte.
@@ -68,4 +70,18 @@ pub(super) fn notice_text(message: impl Display) -> String {
 
 pub(super) fn notice(message: impl Display) {
     to_stderr(&notice_text(message));
+}
+
+/// Does `work`, and says `message` if that takes longer than a wait for stdin may go unmentioned.
+pub(super) fn mention_if_slow<T>(message: &str, work: impl FnOnce() -> T) -> T {
+    let (working, done) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            if done.recv_timeout(SILENT_STDIN) == Err(RecvTimeoutError::Timeout) {
+                notice(message);
+            }
+        });
+        let _working = working;
+        work()
+    })
 }
