@@ -92,6 +92,7 @@ pub use registry::{CliSpec, Registry};
 pub use spec::cli::{CaptureVia, StdinMode};
 pub use store::Filter;
 pub use store::judgements::{ChainRun, Judgement};
+pub use store::net_change::NetChange;
 pub use store::task::{Atom, Link, LinkKind, Task, TaskSummary};
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod echo;
 mod evidence;
 pub(crate) mod folder;
 mod handoff;
+mod later_changes;
 mod markdown;
 mod nearest;
 mod outline;

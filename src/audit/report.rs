@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::citation::{Finder, check_field};
+use super::later_changes::{self, Sighting};
 use super::outline::{self, Claim, Item, Quote};
 use super::quotation::{self, Finding};
 use super::receipts::{Key, Receipt};
@@ -102,6 +103,7 @@ pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Repor
         receipts: 0,
         cited: Vec::new(),
         cited_ids: HashSet::new(),
+        sightings: Vec::new(),
         unchecked: BTreeMap::new(),
         voucher: Voucher::Nothing,
         quotes: Vec::new(),
@@ -110,6 +112,7 @@ pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Repor
         audit.take(item)?;
     }
     audit.check_quotes()?;
+    audit.note_later_changes()?;
     audit.conclude(outline.prose)
 }
 
@@ -140,6 +143,8 @@ struct Audit<'a> {
     receipts: usize,
     cited: Vec<ReportCall>,
     cited_ids: HashSet<String>,
+    /// The cited calls that recorded their changes.
+    sightings: Vec<Sighting>,
     /// How many claims of each kind went unchecked.
     unchecked: BTreeMap<&'static str, usize>,
     voucher: Voucher,
@@ -216,6 +221,7 @@ impl<'a> Audit<'a> {
         self.receipts += 1;
         if self.cited_ids.insert(result.id.clone()) {
             self.cited.push(ReportCall::of(&result));
+            self.sightings.extend(Sighting::of(&call));
         }
         for pending in self.quotes.iter_mut().rev().take_while(|pending| pending.next.is_none()) {
             pending.next = Some(call.path().to_owned());
@@ -247,6 +253,19 @@ impl<'a> Audit<'a> {
         }
         for _ in quotes.iter().filter(|pending| self.claims[pending.place].check.ok.is_none()) {
             *self.unchecked.entry("quotation").or_default() += 1;
+        }
+        Ok(())
+    }
+
+    /// Each note follows the first claim about its call.
+    fn note_later_changes(&mut self) -> Result<()> {
+        let mut notes = later_changes::notes(self.evidence.store, &self.sightings)?;
+        for claim in std::mem::take(&mut self.claims) {
+            let (line, call) = (claim.line, claim.call.clone());
+            self.claims.push(claim);
+            if let Some(note) = call.as_ref().and_then(|id| notes.remove(id)) {
+                self.push(line, call, note);
+            }
         }
         Ok(())
     }

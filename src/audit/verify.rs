@@ -219,6 +219,10 @@ fn remarks(call: &Recording, result: &GatewayResult) -> Vec<Check> {
         let why = format!("it was sealed as {sealed}{reasons}, but the recipe here says {}", result.verdict);
         remarks.push(Check::open("its verdict is the sealed one", why));
     }
+    if let Some(changes) = result.changes.as_ref().filter(|changes| !changes.overlaps.is_empty()) {
+        let why = format!("it overlapped with {} in the same tree", excerpt(&changes.overlaps.join(", "), 600));
+        remarks.push(Check::open("its changes are its own", why));
+    }
     remarks.extend(result.warnings.iter().map(|warning| Check::open("warning", excerpt(warning, 600))));
     remarks
 }

@@ -23,6 +23,8 @@ pub enum ReplayView {
     Events,
     /// The result as JSON.
     Result,
+    /// What the call changed in its work tree, as a patch that `git apply` takes.
+    Diff,
 }
 
 /// Why a view may be empty, or not what its reader expects.
@@ -43,6 +45,12 @@ pub enum ReplayNotice {
     NoAnswer,
     /// The log is unfinished or damaged, so the call counts as lost.
     Unfinished,
+    /// The call did not record what it changed.
+    ChangesNotRecorded,
+    /// This changed file was too large to be recorded, so the patch lacks it.
+    NotInPatch(String),
+    /// These calls ran in the same work tree meanwhile, so the patch may hold their edits too.
+    Overlapped(Vec<String>),
 }
 
 impl fmt::Display for ReplayNotice {
@@ -52,6 +60,14 @@ impl fmt::Display for ReplayNotice {
             Self::NotRecorded(stream) => write!(f, "this call's {stream} was not recorded"),
             Self::NoAnswer => f.write_str("the call gave no answer"),
             Self::Unfinished => f.write_str("this log is unfinished or damaged, so the call counts as lost"),
+            Self::ChangesNotRecorded => f.write_str(
+                "this call's changes were not recorded; that takes a finished call in a git work tree, \
+                 which is observed, belongs to a task or is given --changes",
+            ),
+            Self::NotInPatch(path) => write!(f, "{path} is too large to be recorded, so the patch lacks it"),
+            Self::Overlapped(ids) => {
+                write!(f, "this call overlapped with {} in the same tree, and may show their edits too", ids.join(", "))
+            }
         }
     }
 }
@@ -81,9 +97,25 @@ impl Recording {
             ReplayView::Answer if matches!(self.findings().at("read", self.path())?.answer, Answer::None) => {
                 notices.push(ReplayNotice::NoAnswer);
             }
+            ReplayView::Diff => notices.extend(self.diff_notices().at("read", self.path())?),
             _ => {}
         }
         Ok(notices)
+    }
+
+    fn diff_notices(&self) -> io::Result<Vec<ReplayNotice>> {
+        let Some(changes) = self.recorded_changes()? else { return Ok(vec![ReplayNotice::ChangesNotRecorded]) };
+        let left_out = changes.files.iter().filter(|file| !file.in_patch);
+        let mut notices: Vec<_> = left_out.map(|file| ReplayNotice::NotInPatch(file.path.to_string())).collect();
+        if !changes.overlaps.is_empty() {
+            notices.push(ReplayNotice::Overlapped(changes.overlaps));
+        }
+        Ok(notices)
+    }
+
+    /// In microseconds since the epoch. A call that has not ended gives its start.
+    pub(crate) fn ended_micros(&self) -> i64 {
+        self.log.header.started.plus_ms(self.log.trailer.as_ref().map_or(0, |trailer| trailer.duration_ms)).micros()
     }
 
     pub(crate) fn write_view(&self, view: ReplayView, out: &mut dyn Write) -> io::Result<()> {
@@ -92,6 +124,7 @@ impl Recording {
             ReplayView::Stream(stream) => self.copy(stream, out).map(drop),
             ReplayView::Answer => self.print_answer(out),
             ReplayView::Events => self.write_events(out),
+            ReplayView::Diff => self.patch().map_or(Ok(()), |patch| copy_all(patch, out).map(drop)),
             ReplayView::Result => {
                 serde_json::to_writer_pretty(&mut *out, &self.result().map_err(io::Error::other)?)?;
                 writeln!(out)

@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::output::{self, notice, print};
+use super::output::{self, notice, print, print_text};
+use super::task::stat;
 use crate::base::text::count;
 use crate::base::units::parse_duration;
 use crate::model::Context;
 use crate::{Gateway, Masking, Pace, Recording, ReplayNotice, ReplayView, Result, Stream};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cli-gateway replay last --stdout")]
+#[command(after_help = "Example:\n  cli-gateway replay last --stdout\n  cli-gateway replay last --diff --stat")]
 pub(super) struct Args {
     /// A log's path, an id or part of one, or `last`
     call: PathBuf,
@@ -30,6 +31,12 @@ pub(super) struct Args {
     /// The result object
     #[arg(long, group = "view")]
     json: bool,
+    /// What the call changed, as a patch that `git apply` takes
+    #[arg(long, group = "view")]
+    diff: bool,
+    /// With --diff: only the files and their line counts
+    #[arg(long, requires = "diff", conflicts_with_all = ["stdout", "stderr", "stdin", "answer", "events", "json", "timed", "follow"])]
+    stat: bool,
     /// Both streams, in their order and at their pace
     #[arg(long, group = "view")]
     timed: bool,
@@ -58,24 +65,34 @@ impl Args {
             notice(format!("warning: {warning}"));
         }
         if self.timed || self.follow {
-            self.play(gateway, &call)?;
-        } else {
-            self.show(gateway, &call)?;
+            return self.play(gateway, &call).map(|()| 0);
         }
-        Ok(0)
+        let notices = call.notices(self.view())?;
+        self.show(gateway, &call, &notices)?;
+        // A script must not take a part of a patch, or none, for the whole.
+        let is_lacking = notices.iter().any(|remark| match remark {
+            ReplayNotice::ChangesNotRecorded => true,
+            ReplayNotice::NotInPatch(_) => !self.stat,
+            _ => false,
+        });
+        Ok(is_lacking.into())
     }
 
-    fn show(&self, gateway: &Gateway, call: &Recording) -> Result<()> {
-        let view = self.view();
-        for remark in call.notices(view)? {
+    fn show(&self, gateway: &Gateway, call: &Recording, notices: &[ReplayNotice]) -> Result<()> {
+        for remark in notices {
             match remark {
                 ReplayNotice::SpecNotUsed { .. } => notice(format!("warning: {remark}")),
                 ReplayNotice::NoAnswer => notice(format!("{remark}; --stdout prints its stream")),
                 _ => notice(remark),
             }
         }
+        if self.stat {
+            let Some(changes) = call.brief()?.changes else { return Ok(()) };
+            let text = stat(&changes.files);
+            return print_text(if self.redact { gateway.mask(&text)?.text } else { text });
+        }
         let masking = if self.redact { Masking::On } else { Masking::Off };
-        let written = print(|out| Ok(gateway.replay_view(call, view, masking, out)))??;
+        let written = print(|out| Ok(gateway.replay_view(call, self.view(), masking, out)))??;
         if self.redact {
             notice(format!("{} masked", count(written.secrets_masked, "secret")));
         }
@@ -90,6 +107,7 @@ impl Args {
             (self.answer, ReplayView::Answer),
             (self.events, ReplayView::Events),
             (self.json, ReplayView::Result),
+            (self.diff, ReplayView::Diff),
         ];
         flags.into_iter().find_map(|(given, view)| given.then_some(view)).unwrap_or(ReplayView::Log)
     }

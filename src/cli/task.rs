@@ -4,7 +4,8 @@ use super::output::{notice, print, print_json, print_text};
 use super::table::{Table, cell};
 use crate::base::text::{excerpt, printable};
 use crate::base::units::show_ms;
-use crate::{Atom, ExportFormat, Gateway, Masking, Result, Task};
+use crate::export::changes;
+use crate::{Atom, ChangedFile, ExportFormat, Gateway, Masking, Result, Task};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,6 +29,12 @@ pub(super) struct Args {
     /// The same as a Mermaid flowchart
     #[arg(long, group = "view", requires = "id")]
     mermaid: bool,
+    /// The task's net change, as a patch that `git apply` takes
+    #[arg(long, group = "view", requires = "id")]
+    diff: bool,
+    /// With --diff: only the files and their line counts
+    #[arg(long, requires = "diff", conflicts_with_all = ["json", "tree", "graph", "mermaid", "html"])]
+    stat: bool,
     /// One self-contained page to share, with secrets masked
     #[arg(long, group = "view", requires = "id")]
     html: bool,
@@ -39,7 +46,12 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
         let Some(id) = &self.id else { return self.list(gateway).map(|()| 0) };
-        if self.show(gateway, id)? {
+        if self.diff {
+            let task = gateway.task_outline(id)?;
+            if !task.atoms.is_empty() {
+                return self.show_diff(gateway, &task);
+            }
+        } else if self.show(gateway, id)? {
             return Ok(0);
         }
         let advice = match gateway.tasks()?.iter().find(|task| task.id.starts_with(id)) {
@@ -70,6 +82,20 @@ impl Args {
         Ok(!task.atoms.is_empty())
     }
 
+    fn show_diff(&self, gateway: &Gateway, task: &Task) -> Result<i32> {
+        let net = gateway.net_change(task)?;
+        net.warnings().iter().for_each(|warning| notice(format!("warning: {}", printable(warning))));
+        if !net.is_recorded() {
+            notice("no call of this task recorded its changes; that takes a finished call in a git work tree");
+            return Ok(1);
+        }
+        if self.stat {
+            return print_text(stat(&net.changed_files())).map(|()| 0);
+        }
+        print(|out| net.write(out))?;
+        Ok((!net.is_whole()).into())
+    }
+
     fn format(&self) -> Option<ExportFormat> {
         if self.tree {
             Some(if self.all { ExportFormat::FullTree } else { ExportFormat::Tree })
@@ -92,6 +118,12 @@ impl Args {
         }
         print_text(table)
     }
+}
+
+/// Every file on a line, and their total.
+pub(super) fn stat(files: &[ChangedFile]) -> String {
+    let lines = files.iter().map(changes::file_line).chain([changes::total(files)]);
+    lines.map(|line| printable(&line) + "\n").collect()
 }
 
 fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
@@ -126,6 +158,9 @@ fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
     for (number, atom) in (1..).zip(&task.atoms) {
         for remark in atom.standing().remarks() {
             writeln!(out, "#{number} {}: {}", printable(&atom.name()), excerpt(&remark, 400))?;
+        }
+        for line in atom.result.changes.iter().flat_map(changes::call_lines) {
+            writeln!(out, "#{number} {}: {}", printable(&atom.name()), printable(&line))?;
         }
     }
     task.closing_lines().iter().try_for_each(|line| writeln!(out, "{}", printable(line)))

@@ -10,6 +10,7 @@ use crate::audit::verify::SHORTEST_SEAL;
 use crate::audit::{Check, Claims, ReportCall, ReportVerification, Subject, Verification, VerificationStatus};
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
+use crate::export::changes;
 use crate::gateway::Gateway;
 use crate::model::Result;
 use crate::spec::source::{read_file, read_text};
@@ -151,9 +152,13 @@ fn write_call(verification: &Verification, out: &mut dyn Write) -> io::Result<()
         ("task", result.task.clone()),
         ("outcome", Some(format!("{}{exit}, verdict {}", result.state, result.verdict))),
         ("seal", result.seal.clone()),
+        ("changes", result.changes.as_ref().map(|changed| changes::total(&changed.files))),
     ];
     for (name, value) in facts {
         value.iter().try_for_each(|value| writeln!(out, "  {name:<9}{}", printable(value)))?;
+    }
+    for line in result.changes.iter().flat_map(|changed| changes::file_lines(&changed.files, changes::LISTED)) {
+        writeln!(out, "           {}", printable(&line))?;
     }
     verification.checks.iter().try_for_each(|check| writeln!(out, "  {}     {}", mark(check), words(check)))
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::changes;
 use super::mask::Redactor;
 use crate::base::text::{excerpt, printable};
 use crate::call::{EntryContent, Position, ToolResult, Turn};
@@ -51,7 +52,8 @@ pub(crate) fn write(
         if standing.label() != atom.result.verdict.to_string() {
             writeln!(out, "   {}", printable(&redactor.text(&standing.label())))?;
         }
-        for remark in standing.remarks_beyond_reasons() {
+        let changed = atom.result.changes.iter().flat_map(changes::call_lines);
+        for remark in standing.remarks_beyond_reasons().into_iter().chain(changed) {
             writeln!(out, "   {}", printable(&redactor.text(&remark)))?;
         }
     }

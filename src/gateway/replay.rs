@@ -10,6 +10,7 @@ use super::mask::{Masking, Written};
 use crate::base::files::copy_all;
 use crate::base::units::CENTURY;
 use crate::call::{Recording, ReplayView};
+use crate::export::changes::without_binary_data;
 use crate::log::Log;
 use crate::model::{Context, Error, Result, State, Stream};
 
@@ -79,7 +80,9 @@ impl Gateway {
                 redactor.learn_tail(call, stream, tail).at("read", call.path())?;
             }
         }
-        redactor.stream(out, |out| call.write_view(view, out)).doing(|| "write the output".into())?;
+        let is_masked_patch = view == ReplayView::Diff && redactor.is_on();
+        let fill = |out: &mut dyn Write| without_binary_data(is_masked_patch, out, |out| call.write_view(view, out));
+        redactor.stream(out, fill).doing(|| "write the output".into())?;
         Ok(Written { secrets_masked: redactor.count() })
     }
 

@@ -8,6 +8,7 @@ use crate::call::Recording;
 use crate::export::graph::{self, TaskGraph};
 use crate::export::{mermaid, page, tree};
 use crate::model::{Context, Result};
+use crate::store::net_change::NetChange;
 use crate::store::task::{Task, TaskSummary};
 
 /// A form in which [`Gateway::export`] writes a task.
@@ -47,6 +48,15 @@ impl Gateway {
     /// As [`task`](Self::task).
     pub fn task_graph(&self, id: &str) -> Result<TaskGraph> {
         Ok(graph::build(&self.task_outline(id)?))
+    }
+
+    /// What a task's calls changed in their work tree, taken together. It needs neither git nor the repository, and
+    /// the task's [outline](Self::task_outline) is enough.
+    ///
+    /// # Errors
+    /// If one of the logs cannot be read.
+    pub fn net_change(&self, task: &Task) -> Result<NetChange> {
+        self.store()?.net_change(task, &|_| true)
     }
 
     /// All tasks. The one with the latest call comes first.

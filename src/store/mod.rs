@@ -4,6 +4,7 @@ mod filter;
 mod index;
 pub(crate) mod judgements;
 pub(crate) mod ledger;
+pub(crate) mod net_change;
 pub(crate) mod prune;
 pub(crate) mod records;
 mod removal;

@@ -8,11 +8,13 @@ mod ask;
 mod calls;
 mod chains;
 mod changes;
+mod diffs;
 mod doctor;
 mod endings;
 mod judgements;
 mod library;
 mod manual;
+mod net_change;
 mod pipes;
 #[cfg(unix)]
 mod policy;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::clip::Clip;
+use super::diff::DiffView;
 use crate::base::text::excerpt;
 use crate::base::units::show_ms;
 use crate::call::{EntryContent, GatewayResult, Recording, ToolCall, ToolResult};
@@ -31,6 +32,7 @@ pub(super) struct CallView {
     tools: Tools,
     /// The answer of an observed call, and the stdout of any other.
     output: Clip,
+    changes: Option<DiffView>,
     streams: Vec<StreamView>,
     facts: Vec<Fact>,
 }
@@ -91,6 +93,7 @@ impl CallView {
             observed,
             tools: if observed { tools(call, redactor)? } else { Tools::default() },
             output: Clip::new(TEXT, redactor, |out| call.write_part(part, out))?,
+            changes: result.changes.as_ref().map(|changed| DiffView::of_call(call, changed, redactor)).transpose()?,
             streams,
             facts: facts(result, damage, redactor),
         })

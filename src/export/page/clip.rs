@@ -10,9 +10,9 @@ use crate::export::mask::Redactor;
 /// A masked text: all of it in `head`, or its two ends and the size of what was cut between them.
 #[derive(Default, Serialize)]
 pub(super) struct Clip {
-    head: String,
-    cut: Option<String>,
-    tail: String,
+    pub(super) head: String,
+    pub(super) cut: Option<String>,
+    pub(super) tail: String,
 }
 
 impl Clip {

@@ -6,6 +6,7 @@
 mod call;
 mod clip;
 mod diagram;
+mod diff;
 mod templates;
 
 use std::io;
@@ -14,6 +15,7 @@ use serde::Serialize;
 
 use self::call::CallView;
 use self::diagram::{Bar, Diagram};
+use self::diff::DiffView;
 use super::mask::Redactor;
 use crate::base::text::count;
 use crate::base::units::show_ms;
@@ -27,6 +29,7 @@ struct PageView {
     totals: Vec<String>,
     /// How many secrets were masked, in words. `None` if masking is off.
     masked: Option<String>,
+    net_change: Option<DiffView>,
     diagram: Diagram,
     timeline: Vec<Bar>,
     calls: Vec<CallView>,
@@ -56,6 +59,9 @@ pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Res
         calls.push(CallView::new(atom, &call, damage, redactor).at("read", call.path())?);
     }
     let task = &shown;
+    let net = store.net_change(task, &|_| true)?;
+    let net_change = net.is_recorded().then(|| DiffView::of_task(&net, redactor)).transpose();
+    let net_change = net_change.doing(|| "read the task's changes".into())?;
     let diagram = Diagram::new(task, redactor);
     let timeline = diagram::timeline(task, redactor);
     let mut runs = Vec::new();
@@ -73,6 +79,6 @@ pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Res
     ];
     totals.retain(|total| !total.is_empty());
     let masked = redactor.is_on().then(|| count(redactor.count(), "secret"));
-    let page = PageView { title, totals, masked, diagram, timeline, calls, runs, warnings };
+    let page = PageView { title, totals, masked, net_change, diagram, timeline, calls, runs, warnings };
     templates::render(&page).map_err(io::Error::other).doing(|| "draw the page".into())
 }

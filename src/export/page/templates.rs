@@ -7,11 +7,12 @@ use minijinja::{Environment, Error, State, UndefinedBehavior, Value};
 use super::PageView;
 use crate::base::text::{is_unprintable, without_colours};
 
-const TEMPLATES: [(&str, &str); 5] = [
+const TEMPLATES: [(&str, &str); 6] = [
     ("page.html", include_str!("page.html")),
     ("diagram.html", include_str!("diagram.html")),
     ("call.html", include_str!("call.html")),
     ("clip.html", include_str!("clip.html")),
+    ("diff.html", include_str!("diff.html")),
     ("style.css", include_str!("style.css")),
 ];
 
