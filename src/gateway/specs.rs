@@ -1,6 +1,7 @@
 //! `registry`: listing, showing and checking specs.
 
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use toml::Value;
 
@@ -11,6 +12,7 @@ use crate::model::{Error, Result};
 use crate::registry::MergedSpec;
 use crate::spec::config::Config;
 use crate::spec::source::Source;
+use crate::workspace::Globs;
 
 /// One registered CLI.
 #[derive(Debug, Default)]
@@ -158,6 +160,10 @@ fn check_spec(entry: &MergedSpec) -> Result<Vec<String>> {
         let layer = entry.layers.iter().find(|layer| Some(layer.source.name.as_str()) == file);
         layer.unwrap_or(&entry.layers[0]).source.error_at(path, message)
     };
+    for (place, glob) in entry.spec.own_files.iter().enumerate() {
+        Globs::new(slice::from_ref(glob))
+            .map_err(|error| at("own_files", &format!("/own_files/{place}"), &error.to_string()))?;
+    }
     // The built-in samples are for the built-in rules.
     let file_of =
         |key: &str| origins.iter().find(|(known, ..)| known == key).map(|(.., file)| file.starts_with("built-in"));

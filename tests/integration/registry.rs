@@ -198,6 +198,15 @@ fn check_runs_a_specs_samples() {
 }
 
 #[test]
+fn check_refuses_a_malformed_glob_of_own_files_with_its_line() {
+    let world = World::new();
+    world.write("new.toml", "own_files = [\n  '.tool/cache/',\n  '.tool/[a',\n]");
+    world.run("registry check new.toml").exits(1).stdout_has("new.toml:3").stdout_has("the glob `.tool/[a`");
+    world.write("new.toml", "own_files = ['.tool/cache/']");
+    world.run("registry check new.toml").exits(0);
+}
+
+#[test]
 fn the_shipped_files_fit_their_schemas() {
     for (folder, schema) in
         [("registry.d", "spec"), ("examples/strict", "spec"), ("examples/specs", "spec"), ("examples", "chain")]
