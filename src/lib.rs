@@ -89,7 +89,7 @@ pub use model::{
 pub use observe::{Event, EventKind};
 pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};
-pub use spec::cli::{CaptureVia, StdinMode};
+pub use spec::cli::{Access, CaptureVia, StdinMode};
 pub use store::Filter;
 pub use store::judgements::{ChainRun, Judgement};
 pub use store::net_change::NetChange;

@@ -2,6 +2,8 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::advice::as_usage;
 use super::call::perform;
 use super::call_options::CallArgs;
@@ -9,12 +11,13 @@ use super::output::notice;
 use crate::exec::{SILENT_STDIN, sys};
 use crate::gateway::{Gateway, Request};
 use crate::model::{Error, Result};
-use crate::spec::cli::{MAX_PROMPT, StdinMode};
+use crate::plan::Options;
+use crate::spec::cli::{Access, MAX_PROMPT, StdinMode};
 use crate::spec::source::{read_file, read_text};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  git diff | cli-gateway ask --task-id review claude 'Review this diff.' -- --model opus"
+    after_help = "Example:\n  git diff | cli-gateway ask --task-id review --access read claude 'Review this diff.'"
 )]
 pub(super) struct Ask {
     #[command(flatten)]
@@ -25,6 +28,12 @@ pub(super) struct Ask {
     /// Continue this call's conversation, and bond to it
     #[arg(long, value_name = "CALL")]
     resume: Option<String>,
+    /// What the agent may change: nothing, its folder, or anything
+    #[arg(long, value_name = "LEVEL", value_parser = PossibleValuesParser::new(["read", "edit", "full"]).try_map(|level| level.parse::<Access>()))]
+    access: Option<Access>,
+    /// The model, by the name that the CLI knows it by
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
     /// A registered CLI
     name: String,
     /// What to ask
@@ -37,7 +46,12 @@ pub(super) struct Ask {
 
 impl Ask {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
-        let options = self.resume.iter().fold(self.call.options(), |options, call| options.resume(call));
+        let options = Options {
+            resume: self.resume.clone(),
+            access: self.access,
+            model: self.model.clone(),
+            ..self.call.options()
+        };
         let has_stdin = options.stdin.map_or_else(|| !io::stdin().is_terminal(), |mode| mode != StdinMode::Null);
         let (prompt, stdin_follows) = match (&self.prompt, self.prompt_file.as_ref().filter(|file| *file != "-")) {
             (Some(prompt), _) => (prompt.clone(), has_stdin),

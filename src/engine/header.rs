@@ -42,6 +42,7 @@ pub(super) fn header(
         asked: plan.asked.as_ref().or((args != plan.args).then_some(&plan.args)).map(argv),
         prompt: plan.prompt.clone(),
         resumed_session: plan.session.clone(),
+        access: plan.access.map(|level| level.to_string()),
         capture: plan.capture.is_some(),
         capture_via: plan.capture.map(|via| via.to_string()),
         stdin: Some(stdin.into()),

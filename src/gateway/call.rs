@@ -71,8 +71,8 @@ impl Gateway {
                 let spec = self.registry.get(cli);
                 let resumed =
                     options.resume.as_deref().map(|call| conversation(&store, cli, call.as_ref())).transpose()?;
-                let in_its_folder = resumed.as_ref().map(|earlier| earlier.options_in_folder(options)).transpose()?;
-                let options = in_its_folder.as_ref().unwrap_or(options);
+                let continued = resumed.as_ref().map(|earlier| earlier.continued_with(options)).transpose()?;
+                let options = continued.as_ref().unwrap_or(options);
                 let mut feed = None;
                 // A call that will be refused has no use for input.
                 if let Some(prompt) = spec.as_ref().ok().and_then(|merged| merged.spec.prompt.as_ref())
@@ -148,9 +148,18 @@ struct Conversation {
     call: String,
     session: String,
     folder: Option<PathBuf>,
+    access: Option<String>,
 }
 
 impl Conversation {
+    /// A conversation keeps its level of access unless another is asked for, since the CLI's default may be wider.
+    fn continued_with(&self, options: &Options) -> Result<Options> {
+        let options = self.options_in_folder(options)?;
+        let (None, Some(level)) = (options.access, &self.access) else { return Ok(options) };
+        let unknown = format!("cannot resume {}: its access, {level:?}, is unknown; name one with --access", self.call);
+        Ok(options.access(level.parse().map_err(|_| Error::usage(unknown))?))
+    }
+
     /// The conversation is about the files where it began, and some CLIs find a session only from there.
     fn options_in_folder(&self, options: &Options) -> Result<Options> {
         match &self.folder {
@@ -169,9 +178,10 @@ fn conversation(store: &Store, cli: &str, call: &Path) -> Result<Conversation> {
     let recording = store.open_call(call)?;
     let GatewayResult { id, element, session_id, .. } = recording.brief()?;
     let folder = recording.log.header.cwd.as_ref().filter(|cwd| !cwd.is_empty()).map(PathBuf::from);
+    let access = recording.log.header.access.clone();
     match session_id {
         _ if element != cli => Err(Error::usage(format!("{id} is a call of `{element}`, so `{cli}` cannot resume it"))),
-        Some(session) => Ok(Conversation { call: id, session, folder }),
+        Some(session) => Ok(Conversation { call: id, session, folder, access }),
         None => Err(Error::usage(format!(
             "{id} names no session to resume; only an observed call of a CLI that reports one does"
         ))),

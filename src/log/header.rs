@@ -26,6 +26,8 @@ pub(crate) struct Header {
     pub(crate) prompt: Option<String>,
     /// The session that the call was asked to continue.
     pub(crate) resumed_session: Option<String>,
+    /// The level of access that was asked for.
+    pub(crate) access: Option<String>,
     pub(crate) capture: bool,
     pub(crate) capture_via: Option<String>,
     /// `recorded`, `null` or `inherited, not recorded`.
@@ -145,6 +147,7 @@ impl Header {
         after.json("prompt", &self.prompt);
         after.json("env_removed", self.env_removed.as_ref().filter(|names| !names.is_empty()));
         after.each("resumed_session", &self.resumed_session);
+        after.each("access", &self.access);
         after.each("program", &self.program);
         after.each("program_target", &self.program_target);
         after.each("git_head", &self.git_head);
@@ -170,6 +173,7 @@ impl Header {
             asked: argv("asked"),
             prompt: fields.json("prompt").next(),
             resumed_session: fields.text("resumed_session"),
+            access: fields.text("access"),
             capture: fields.text("capture").is_none_or(|capture| capture != "False"),
             capture_via: fields.text("capture_via"),
             stdin: fields.text("stdin"),

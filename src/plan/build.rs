@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
+use super::choices::Choices;
 use super::prompt::CommandLine;
 use super::target::Resolved;
 use super::{Environment, Options, Piece, Plan, Refusal, Stdin, Target, environment, format, policy, prompt};
@@ -47,13 +48,20 @@ impl<'a> Planner<'a> {
         let described = target.describing.as_ref().map_or(&no_spec, |merged| &merged.spec);
 
         let mut feed = self.feed.take().or_else(|| options.input.clone().map(|bytes| vec![Piece::Bytes(bytes)]));
-        let (mut line, mut refusal) = match self.command_line(&target.element, spec, &mut feed) {
-            Ok(line) => {
-                let refusal = self.check_policy(&target, &line).err();
-                (line, refusal)
-            }
-            Err(why) => (CommandLine::plain(self.args), Some(why.into())),
+        let (choices, mut refusal) = match target.governing.map(|entry| Choices::new(entry, options, self.args)) {
+            Some(Ok(choices)) => (choices, None),
+            Some(Err(refusal)) => (Choices::default(), Some(refusal)),
+            None => (Choices::default(), None),
         };
+        let given = [&choices.args, self.args].concat();
+        let mut line = match self.command_line(&target.element, spec, &given, &mut feed) {
+            Ok(line) => line,
+            Err(why) => {
+                refusal.get_or_insert(why.into());
+                CommandLine::plain(self.args)
+            }
+        };
+        refusal = refusal.or_else(|| self.check_policy(&target, &line, &given, &choices).err());
 
         let recipe = described.observe.clone().filter(|_| observed).unwrap_or_default();
         line.guard_resume_with(&recipe.flags);
@@ -70,7 +78,7 @@ impl<'a> Planner<'a> {
                 None
             }),
         };
-        let (env, search_path) = self.variables(spec, target.governing.is_some());
+        let (env, search_path) = self.variables(spec, &choices, target.governing.is_some());
         let captures = observed || options.capture.or(spec.capture).unwrap_or(true);
         let task = options.task.clone().or_else(|| self.caller.task());
         Ok(Plan {
@@ -80,6 +88,7 @@ impl<'a> Planner<'a> {
             args,
             prompt: self.prompt.map(prompt::for_header),
             session: self.session.map(Into::into),
+            access: options.access,
             cwd,
             env,
             env_remove: spec.env_remove.clone(),
@@ -105,19 +114,32 @@ impl<'a> Planner<'a> {
     }
 
     /// The arguments, with the prompt among them or at the start of `feed`.
-    fn command_line(&self, element: &str, spec: &Spec, feed: &mut Option<Vec<Piece>>) -> Result<CommandLine, String> {
+    fn command_line(
+        &self,
+        element: &str,
+        spec: &Spec,
+        given: &[OsString],
+        feed: &mut Option<Vec<Piece>>,
+    ) -> Result<CommandLine, String> {
         match self.prompt {
-            Some(text) => prompt::arrange(element, spec.prompt.as_ref(), text, self.session, self.args, feed),
-            None => Ok(CommandLine::plain(self.args)),
+            Some(text) => prompt::arrange(element, spec.prompt.as_ref(), text, self.session, given, feed),
+            None => Ok(CommandLine::plain(given)),
         }
     }
 
-    fn check_policy(&self, target: &Resolved<'_>, line: &CommandLine) -> Result<(), Refusal> {
+    /// What a level or a model adds is judged as if the caller had given it.
+    fn check_policy(
+        &self,
+        target: &Resolved<'_>,
+        line: &CommandLine,
+        given: &[OsString],
+        choices: &Choices,
+    ) -> Result<(), Refusal> {
         let Some(spec) = target.governing else { return Ok(()) };
-        let names: Vec<&str> = self.options.env.iter().map(|(name, _)| name.as_str()).collect();
+        let names: Vec<&str> = self.options.env.iter().chain(&choices.env).map(|(name, _)| name.as_str()).collect();
         let call = policy::Call {
             args: &line.without_prompt(),
-            callers: self.args,
+            callers: given,
             env: &names,
             subcommand_known: self.subcommand_known,
         };
@@ -141,11 +163,16 @@ impl<'a> Planner<'a> {
     }
 
     /// The variables to set, and the `PATH` to find the program in if they change it.
-    fn variables(&self, spec: &Spec, registered: bool) -> (Vec<(String, OsString)>, Option<OsString>) {
+    fn variables(
+        &self,
+        spec: &Spec,
+        choices: &Choices,
+        registered: bool,
+    ) -> (Vec<(String, OsString)>, Option<OsString>) {
         let from_spec: Vec<_> =
             spec.env.iter().map(|(name, value)| (name.0.clone(), value.to_string().into())).collect();
         let mut all = from_spec.clone();
-        for (name, value) in &self.options.env {
+        for (name, value) in self.options.env.iter().chain(&choices.env) {
             environment::set(&mut all, name.clone(), value);
         }
         // A caller's PATH must not put another program behind a registered name.
@@ -173,6 +200,10 @@ impl<'a> Planner<'a> {
             ),
             (options.max_output == Some(0), "the output limit must be more than zero"),
             (options.task.as_deref() == Some(""), "the task id is empty"),
+            (
+                self.prompt.is_none() && (options.access.is_some() || options.model.is_some()),
+                "`access` and `model` need a prompt; without one, pass the CLI's own flags",
+            ),
             (
                 uncaptured && (options.observe || self.prompt.is_some()),
                 "a call that is not captured cannot be observed",

@@ -1,6 +1,7 @@
 //! From a spec and a request to a plan: exactly what to run, or why not to.
 
 mod build;
+mod choices;
 mod environment;
 pub(crate) mod format;
 mod options;
@@ -27,7 +28,7 @@ pub(crate) use target::Target;
 use crate::exec::Limits;
 use crate::log::{ChainMark, Input};
 use crate::model::{Error, Format};
-use crate::spec::cli::CaptureVia;
+use crate::spec::cli::{Access, CaptureVia};
 use crate::spec::recipe::Recipe;
 
 /// One call, decided. A recorder process is handed it as JSON.
@@ -46,6 +47,7 @@ pub(crate) struct Plan {
     pub(crate) prompt: Option<String>,
     /// The session that the prompt is to continue.
     pub(crate) session: Option<String>,
+    pub(crate) access: Option<Access>,
     pub(crate) cwd: Option<OsString>,
     pub(crate) env: Vec<(String, OsString)>,
     pub(crate) env_remove: Vec<String>,

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::exec::Cancel;
-use crate::spec::cli::{CaptureVia, StdinMode};
+use crate::spec::cli::{Access, CaptureVia, StdinMode};
 
 /// How to make one call. What is not set comes from the CLI's spec, or has its default.
 ///
@@ -31,6 +31,8 @@ pub struct Options {
     pub(crate) task: Option<String>,
     pub(crate) bonds: Vec<String>,
     pub(crate) resume: Option<String>,
+    pub(crate) access: Option<Access>,
+    pub(crate) model: Option<String>,
     pub(crate) cancel: Cancel,
 }
 
@@ -122,6 +124,17 @@ impl Options {
     /// folder, unless [`cwd`](Self::cwd) names another.
     pub fn resume(self, call: impl Into<String>) -> Self {
         Self { resume: Some(call.into()), ..self }
+    }
+
+    /// With [`ask`](crate::ask): holds the agent to this level. The call is refused if the CLI's spec lacks the level.
+    /// Default: the level of the call that is resumed, or else whatever the CLI does by itself.
+    pub fn access(self, level: Access) -> Self {
+        Self { access: Some(level), ..self }
+    }
+
+    /// With [`ask`](crate::ask): chooses the model, by the name that the CLI knows it by.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        Self { model: Some(name.into()), ..self }
     }
 
     /// Lets another thread stop the call.

@@ -184,6 +184,69 @@ pub(crate) struct Prompt {
     pub(crate) separator: Option<String>,
     /// Arguments that continue a conversation. `{session}` stands for its id.
     pub(crate) resume: Option<Vec<String>>,
+    /// Arguments that choose a model. `{model}` stands for its name.
+    pub(crate) model: Option<Vec<String>>,
+    #[serde(default)]
+    pub(crate) access: AccessLevels,
+}
+
+/// How much an agent may change. Each level allows all that the one before it does.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema, Display, EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Access {
+    /// It may write nothing.
+    Read,
+    /// It may write inside the folder that it runs in.
+    Edit,
+    /// It may do all that its user may.
+    Full,
+}
+
+/// How the CLI is held to each level of access. A level that is left out is refused.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AccessLevels {
+    /// What stops every write, also those of a shell command.
+    read: Option<Level>,
+    /// What allows writes inside the working folder, and stops those outside it.
+    edit: Option<Level>,
+    /// What allows everything.
+    full: Option<Level>,
+    /// Under `read` and `edit`, every flag of the caller's must be one of these.
+    pub(crate) allow_flags: Option<Vec<String>>,
+    /// Under `read` and `edit`, no argument of the caller's may be one of these.
+    #[serde(default)]
+    pub(crate) deny_args: Vec<String>,
+    /// Variables that a caller may not set under `read` and `edit`. A final `*` matches any ending.
+    #[serde(default)]
+    pub(crate) deny_env: Vec<String>,
+}
+
+impl AccessLevels {
+    pub(crate) fn get(&self, access: Access) -> Option<&Level> {
+        match access {
+            Access::Read => self.read.as_ref(),
+            Access::Edit => self.edit.as_ref(),
+            Access::Full => self.full.as_ref(),
+        }
+    }
+}
+
+/// The arguments that set a level, or a table of arguments and variables.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a list of arguments, or a table with `args` and `env`")]
+pub(crate) enum Level {
+    Args(Vec<String>),
+    Table {
+        #[serde(default)]
+        args: Vec<String>,
+        #[serde(default)]
+        env: BTreeMap<EnvName, Scalar>,
+    },
 }
 
 /// How the prompt travels. Default: on stdin.

@@ -4,6 +4,7 @@ mod agents;
 mod repo;
 mod world;
 
+mod access;
 mod ask;
 mod calls;
 mod chains;

@@ -24,7 +24,6 @@ pub(crate) struct Call<'a> {
 
 /// Names the first rule that is broken, and its file.
 pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), Refusal> {
-    let text = |args: &[OsString]| args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect::<Vec<_>>();
     for (policy, file) in &entry.policies {
         let args = text(call.args);
         let is_probe = args == entry.spec.probe.args() || args == ["--help"];
@@ -33,18 +32,36 @@ pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), Refusal> 
             .or_else(|| bad_subcommand(policy, &args).filter(|_| call.subcommand_known && !is_probe))
             .or_else(|| unlisted_leading_flag(policy, &syntax, &args).filter(|_| call.subcommand_known && !is_probe))
             .or_else(|| unlisted_flag(policy, &syntax, &text(call.callers)))
-            .or_else(|| {
-                call.env
-                    .iter()
-                    .find(|name| matches_env(&policy.deny_env, name))
-                    .map(|name| ("deny_env", format!("the variable `{name}` may not be set")))
-            });
+            .or_else(|| denied_variable(policy, call.env.iter().copied()));
         if let Some((rule, fault)) = broken {
             let message = printable(&format!("`{}` was refused: {fault} (policy.{rule} in {file})", entry.name));
             return Err(Refusal { message, rule: Some(format!("policy.{rule}")) });
         }
     }
     Ok(())
+}
+
+/// Judges what the caller gave, apart from all that the spec adds. Gives the rule that is broken, and how.
+pub(super) fn check_callers(
+    policy: &Policy,
+    entry: &MergedSpec,
+    args: &[OsString],
+    env: &[(String, OsString)],
+) -> Broken {
+    let args = text(args);
+    let syntax = Syntax::new(policy, &entry.policies, &args);
+    denied_arg(policy, &syntax, &args)
+        .or_else(|| unlisted_flag(policy, &syntax, &args))
+        .or_else(|| denied_variable(policy, env.iter().map(|(name, _)| name.as_str())))
+}
+
+fn text(args: &[OsString]) -> Vec<String> {
+    args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect()
+}
+
+fn denied_variable<'a>(policy: &Policy, mut names: impl Iterator<Item = &'a str>) -> Broken {
+    let name = names.find(|name| matches_env(&policy.deny_env, name))?;
+    Some(("deny_env", format!("the variable `{name}` may not be set")))
 }
 
 type Broken = Option<(&'static str, String)>;

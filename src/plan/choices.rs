@@ -1,0 +1,110 @@
+//! A level of access and a model, in one CLI's own words.
+
+use std::ffi::OsString;
+
+use super::format::is_flag;
+use super::{Options, Refusal, policy};
+use crate::base::text::printable;
+use crate::registry::MergedSpec;
+use crate::spec::cli::{Access, Level, Policy, Prompt};
+
+/// What the level and the model add to a call. The arguments go before the caller's, where none of those can take
+/// them for a value.
+#[derive(Default)]
+pub(super) struct Choices {
+    pub(super) args: Vec<OsString>,
+    pub(super) env: Vec<(String, OsString)>,
+}
+
+impl Choices {
+    pub(super) fn new(entry: &MergedSpec, options: &Options, callers: &[OsString]) -> Result<Self, Refusal> {
+        // A prompt for a spec without this table has a refusal of its own.
+        let Some(prompt) = &entry.spec.prompt else { return Ok(Self::default()) };
+        let request = Request { entry, prompt, callers, env: &options.env };
+        let refusal = |rule: &str, why: String| Refusal {
+            message: printable(&format!("`{}` was refused: {why}", entry.name)),
+            rule: Some(rule.into()),
+        };
+        let mut choices = match options.access {
+            Some(access) => request.level(access).map_err(|why| refusal("prompt.access", why))?,
+            None => Self::default(),
+        };
+        if let Some(model) = &options.model {
+            choices.args.extend(request.model(model).map_err(|why| refusal("prompt.model", why))?);
+        }
+        Ok(choices)
+    }
+}
+
+struct Request<'a> {
+    entry: &'a MergedSpec,
+    prompt: &'a Prompt,
+    /// The caller's own arguments.
+    callers: &'a [OsString],
+    /// The caller's own variables.
+    env: &'a [(String, OsString)],
+}
+
+impl Request<'_> {
+    fn level(&self, access: Access) -> Result<Choices, String> {
+        let levels = &self.prompt.access;
+        let (args, env) = match levels.get(access) {
+            Some(Level::Args(args)) => (args, Vec::new()),
+            Some(Level::Table { args, env }) => {
+                (args, env.iter().map(|(name, value)| (name.0.clone(), value.to_string().into())).collect())
+            }
+            None => return Err(self.lacks(access)),
+        };
+        // The caller may never repeat what sets the level, whatever the spec lists.
+        let mut limits = Policy {
+            deny_args: flag_names(args),
+            deny_env: env.iter().map(|(name, _)| String::clone(name)).collect(),
+            ..Policy::default()
+        };
+        if access != Access::Full {
+            limits.allow_flags.clone_from(&levels.allow_flags);
+            limits.deny_args.extend_from_slice(&levels.deny_args);
+            limits.deny_env.extend_from_slice(&levels.deny_env);
+        }
+        match policy::check_callers(&limits, self.entry, self.callers, self.env) {
+            Some((_, fault)) => Err(format!("under access `{access}`, which it could override, {fault}")),
+            None => Ok(Choices { args: args.iter().map(Into::into).collect(), env }),
+        }
+    }
+
+    fn lacks(&self, access: Access) -> String {
+        let all = [Access::Read, Access::Edit, Access::Full];
+        let held = all.into_iter().filter(|&level| self.prompt.access.get(level).is_some());
+        let held: Vec<String> = held.map(|level| level.to_string()).collect();
+        let held = if held.is_empty() { "none".into() } else { held.join(", ") };
+        format!(
+            "it cannot be held to access `{access}`, since its spec has no `prompt.access.{access}`; its levels: {held}"
+        )
+    }
+
+    fn model(&self, model: &str) -> Result<Vec<OsString>, String> {
+        let Some(args) = self.prompt.model.as_ref().filter(|args| args.iter().any(|arg| arg.contains("{model}")))
+        else {
+            return Err(
+                "its spec has no `prompt.model` with `{model}` in it; add one, or pass the CLI's own flag".into()
+            );
+        };
+        if model.trim().is_empty() {
+            return Err("the model's name is empty".into());
+        }
+        if model.starts_with('-') {
+            return Err(format!("the model {model:?} would be taken for a flag"));
+        }
+        let mut deny_args = flag_names(args);
+        deny_args.extend(self.entry.spec.observe.iter().flat_map(|recipe| recipe.model_flags.clone()));
+        match policy::check_callers(&Policy { deny_args, ..Policy::default() }, self.entry, self.callers, &[]) {
+            Some((_, fault)) => Err(format!("the model is already chosen, so {fault}")),
+            None => Ok(args.iter().map(|arg| arg.replace("{model}", model).into()).collect()),
+        }
+    }
+}
+
+fn flag_names(args: &[String]) -> Vec<String> {
+    let flags = args.iter().filter(|arg| is_flag(arg));
+    flags.map(|flag| flag.split_once('=').map_or(flag.as_str(), |(name, _)| name).to_owned()).collect()
+}
