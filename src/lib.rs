@@ -79,9 +79,9 @@ pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use export::graph::{GraphNode, TaskGraph};
 pub use gateway::{
-    Cancellation, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Host, InstallOutcome, InstallRequest,
-    InstalledFile, ListedCall, MaskedText, Masking, Operator, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned,
-    Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
+    AcceptRequest, Cancellation, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Host, InstallOutcome,
+    InstallRequest, InstalledFile, ListedCall, MaskedText, Masking, Operator, OrderRequest, Pace, PreparedCall,
+    PreparedChain, PruneRequest, Pruned, Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
 };
 pub use model::{
     ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, State, Stream, Usage, Verdict,
@@ -91,8 +91,10 @@ pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};
 pub use spec::cli::{Access, CaptureVia, StdinMode};
 pub use store::Filter;
+pub use store::acceptances::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
 pub use store::judgements::{ChainRun, Judgement};
 pub use store::net_change::NetChange;
+pub use store::orders::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
 pub use store::task::{Atom, Link, LinkKind, Task, TaskSummary};
 
 #[cfg(test)]

@@ -42,6 +42,8 @@ fn the_schema_files_match_the_types() {
         ("chain-plan", for_readers::<Vec<PlannedStep>>()),
         ("event", for_readers::<Event>()),
         ("chain-result", for_readers::<ChainResult>()),
+        ("order", for_readers::<crate::Order>()),
+        ("acceptance", for_readers::<crate::Acceptance>()),
         ("task", for_readers::<crate::Task>()),
         ("tasks", for_readers::<Vec<crate::TaskSummary>>()),
         ("task-graph", for_readers::<crate::TaskGraph>()),

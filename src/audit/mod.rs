@@ -1,5 +1,6 @@
 //! Checking claims against the record.
 
+pub(crate) mod acceptance;
 mod citation;
 mod echo;
 mod evidence;

@@ -1,5 +1,6 @@
 //! The command line: one file a subcommand. Only this module prints or handles signals.
 
+mod accept;
 mod advice;
 mod agents;
 mod ask;
@@ -10,6 +11,7 @@ mod doctor;
 mod live;
 mod logs;
 mod manual;
+mod order;
 mod output;
 mod progress;
 mod prune;
@@ -75,6 +77,16 @@ enum Command {
     /// All is checked before any step starts. The last step's output goes to stdout, and progress and
     /// receipts to stderr. The status is 1 if a step failed.
     Chain(chain::Args),
+    /// Seal what a task is to do, with the tree as it stands, and print the work order
+    ///
+    /// The order goes to stdout, as Markdown to hand to an operator, and its receipt to stderr. Keep the
+    /// receipt's seal for `accept`. A task has one order.
+    Order(order::Args),
+    /// Hold a task's work against its order, and run the order's checks
+    ///
+    /// The status is 0 if the work is accepted, 1 if it is rejected or cannot be applied, and 2 if the task
+    /// has no order.
+    Accept(accept::Args),
     /// Show a recorded call: its log, one exact stream, its answer, its events or its result
     Replay(replay::Args),
     /// List recorded calls, newest first
@@ -153,6 +165,8 @@ impl Cli {
             Command::RunCli(args) => args.execute(&gateway),
             Command::Ask(args) => args.execute(&gateway),
             Command::Chain(args) => args.execute(&gateway.recorder(own_program()?)),
+            Command::Order(args) => args.execute(&gateway),
+            Command::Accept(args) => args.execute(&gateway),
             Command::Replay(args) => args.execute(&gateway),
             Command::Logs(args) => args.execute(&gateway),
             Command::Task(args) => args.execute(&gateway),

@@ -1,11 +1,15 @@
 //! The library's operations, one a file. Each is a method of [`Gateway`]: a request in, typed data out.
 
+mod accept;
+mod apply;
 mod call;
 mod chain;
+mod checks;
 mod doctor;
 mod logs;
 mod mask;
 mod operators;
+mod order;
 mod prune;
 mod replay;
 mod request;
@@ -16,12 +20,14 @@ mod verify;
 
 use std::path::PathBuf;
 
+pub use accept::AcceptRequest;
 pub use call::{FinishedCall, PreparedCall};
 pub use chain::PreparedChain;
 pub use doctor::{Diagnosis, DoctorRequest};
 pub use logs::ListedCall;
 pub use mask::{MaskedText, Masking, Written};
 pub use operators::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
+pub use order::OrderRequest;
 pub use prune::{PruneRequest, Pruned};
 pub use replay::Pace;
 pub use request::Request;

@@ -1,10 +1,13 @@
 //! The folder of logs: look-up, listing, tasks, records, the ledger and pruning.
 
+pub(crate) mod acceptances;
 mod filter;
 mod index;
 pub(crate) mod judgements;
 pub(crate) mod ledger;
 pub(crate) mod net_change;
+mod order_text;
+pub(crate) mod orders;
 pub(crate) mod prune;
 pub(crate) mod records;
 mod removal;

@@ -87,7 +87,6 @@ impl Store {
     }
 
     /// The records of a task, of one kind or of all, oldest first. Altered ones are among them.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn records(&self, task: &str, kind: Option<&str>) -> Result<Vec<Record>> {
         let rows = self.select(&Query { records: true, record_kind: kind, task: Some(task), ..Query::default() })?;
         // One that the index knows and that is still there but no longer opens is an error, lest an older one pass for the newest.

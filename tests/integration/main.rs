@@ -16,11 +16,15 @@ mod judgements;
 mod library;
 mod manual;
 mod net_change;
+mod ordering;
+mod orders;
 mod pipes;
 #[cfg(unix)]
 mod policy;
 #[cfg(target_os = "linux")]
 mod real_clis;
+#[cfg(target_os = "linux")]
+mod real_orders;
 mod registry;
 mod released_api;
 mod report_claims;

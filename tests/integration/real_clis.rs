@@ -11,7 +11,7 @@ use crate::world::{Launch, Ran, World, assert_has, column, source, text};
 
 impl World {
     /// Runs a shell script with no network, where the CLIs talk to the scripted model.
-    fn mocked(&self, script: &str) -> Ran {
+    pub(crate) fn mocked(&self, script: &str) -> Ran {
         let mut command = Command::new(source("scripts/real-clis/with-mock"));
         command.args(["sh", "-c", script]).env("MOCK_HOME", &self.home).env("MOCK_PATH", self.path("bin"));
         command.env("MOCK_SCENARIOS", source("scripts/real-clis/scenarios.json"));

@@ -1,0 +1,120 @@
+//! A task's work, held against its order. Nothing here runs or writes anything.
+
+mod authors;
+mod calls;
+mod files;
+mod history;
+mod report;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use calls::{Calls, Edit, Role};
+pub(crate) use report::Report;
+
+use super::verify::SHORTEST_SEAL;
+use crate::base::text::count;
+use crate::model::Result;
+use crate::store::Store;
+use crate::store::acceptances::{Acceptance, CheckRun, Criterion};
+use crate::store::orders::{Order, SealedRecord};
+use crate::workspace::{TreePath, TreeState};
+
+/// All that a judgement rests on, beside the log folder.
+pub(crate) struct Case<'a> {
+    pub(crate) order: &'a Order,
+    pub(crate) record: &'a SealedRecord,
+    /// Whether the caller gave a seal, which the order was found to have.
+    pub(crate) seal_was_given: bool,
+    pub(crate) at_order: &'a TreeState,
+    /// The tree as `accept` found it.
+    pub(crate) before_checks: &'a TreeState,
+    pub(crate) now: &'a TreeState,
+    /// `None` in a dry run.
+    pub(crate) checks: Option<&'a [CheckRun]>,
+    pub(crate) report: Option<&'a Report>,
+    /// The ids of the calls that `accept` runs inside.
+    pub(crate) inside: &'a [String],
+}
+
+impl Case<'_> {
+    fn root(&self) -> &Path {
+        Path::new(&self.order.root)
+    }
+}
+
+pub(crate) struct Judged {
+    pub(crate) acceptance: Acceptance,
+    pub(crate) work: Work,
+}
+
+/// What there is to apply.
+pub(crate) struct Work {
+    /// The files that differ from the order's tree, less the by-products.
+    pub(crate) files: BTreeMap<TreePath, Edit>,
+    /// The ids of the calls that count, oldest first.
+    pub(crate) calls: Vec<String>,
+}
+
+pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
+    let calls = Calls::gather(store, case)?;
+    let files = files::judge(case, &calls)?;
+    let reported = report::judge(store, case, &calls, &files.work)?;
+    let intact = match case.seal_was_given {
+        true => "it is intact, and has the seal that was kept",
+        false => "it is intact; no seal was given to compare",
+    };
+    let edit_of = |path: &TreePath| Edit { old: case.at_order.get(path).cloned(), new: case.now.get(path).cloned() };
+    let counted = calls.all.iter().filter(|call| matches!(call.role, Role::Worker | Role::Check));
+    let work = Work {
+        files: files.work.iter().map(|path| (path.clone(), edit_of(path))).collect(),
+        calls: counted.map(|call| call.id.clone()).collect(),
+    };
+    let criteria = vec![
+        Criterion::judged("order", intact, calls.damage.clone()),
+        calls.judge_delegates(case.order),
+        files.authors,
+        files.scope,
+        judge_checks(case),
+        reported.criterion,
+    ];
+    let mut acceptance = Acceptance {
+        task: case.order.task.clone(),
+        dry_run: case.checks.is_none(),
+        order: Some(case.record.id.clone()),
+        criteria,
+        files: files.listed,
+        checks: case.checks.unwrap_or_default().to_vec(),
+        unreported_files: reported.unreported,
+        unchanged_files: reported.unchanged,
+        warnings: [calls.warnings, files.warnings].concat(),
+        tree: Some(case.now.name()),
+        ..Acceptance::default()
+    };
+    acceptance.accepted = !acceptance.dry_run && !acceptance.rejected();
+    Ok(Judged { acceptance, work })
+}
+
+fn judge_checks(case: &Case<'_>) -> Criterion {
+    let Some(runs) = case.checks else { return Criterion::not_judged("checks", "a dry run runs none") };
+    let faults = runs.iter().filter_map(|run| Some(format!("`{}` {}", run.command, run.fault.as_ref()?)));
+    let holds =
+        if runs.is_empty() { "the order has none".into() } else { count(runs.len(), "check") + " passed just now" };
+    Criterion::judged("checks", holds, faults.collect())
+}
+
+/// Why the order is not the one whose seal was kept.
+pub(crate) fn seal_fault(record: &SealedRecord, kept: &str) -> Option<String> {
+    if kept.len() < SHORTEST_SEAL {
+        return Some(format!("a seal needs at least {SHORTEST_SEAL} hex digits"));
+    }
+    (!record.seal.starts_with(&kept.to_lowercase())).then(|| format!("its seal is {:.16}, and not {kept}", record.seal))
+}
+
+/// The rejection of a task whose order cannot be trusted, so that nothing is held against it.
+pub(crate) fn without_order(task: &str, fault: String, dry_run: bool) -> Acceptance {
+    let rest = ["delegates", "authors", "scope", "checks", "report"];
+    let mut criteria = vec![Criterion::judged("order", "", vec![fault])];
+    criteria.extend(rest.map(|name| Criterion::not_judged(name, "the order cannot be used")));
+    Acceptance { task: task.into(), dry_run, criteria, ..Acceptance::default() }
+}

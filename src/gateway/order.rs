@@ -1,0 +1,276 @@
+//! `order`: sealing what a task is to do, with the tree as it stands.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Gateway;
+use crate::base::digest::random_tag;
+use crate::base::files;
+use crate::base::text::printable;
+use crate::model::{Context, Error, Result};
+use crate::plan::Target;
+use crate::store::Store;
+use crate::store::orders::{Delegate, ORDER, Order, SealedRecord};
+use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace};
+
+/// The section of an order's record that lists every file of the tree.
+pub(super) const TREE_SECTION: &str = "tree";
+
+/// What an order's record says.
+#[derive(Serialize, Deserialize)]
+pub(super) struct OrderBody {
+    #[serde(flatten)]
+    pub(super) order: Order,
+    pub(super) rules: Rules,
+}
+
+/// An order to make, for [`Gateway::order`]. Globs are as in `.gitignore`, from the work tree's root.
+///
+/// ```
+/// use cli_gateway::OrderRequest;
+///
+/// let request = OrderRequest::new("fix-login", "A password with a space logs in.").scope("src/**").check("cargo test");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct OrderRequest {
+    task: String,
+    goal: String,
+    clis: Vec<String>,
+    scope: Vec<String>,
+    protect: Vec<String>,
+    checks: Vec<String>,
+    read_only: bool,
+    worktree: bool,
+    cwd: Option<PathBuf>,
+    registered_checks_only: bool,
+}
+
+impl OrderRequest {
+    /// An order that any call of the task may carry out, in any file.
+    pub fn new(task: impl Into<String>, goal: impl Into<String>) -> Self {
+        Self { task: task.into(), goal: goal.into(), ..Self::default() }
+    }
+
+    /// Adds a delegate: a registered CLI that must be prompted. Only delegates may then make changes.
+    pub fn cli(mut self, name: impl Into<String>) -> Self {
+        self.clis.push(name.into());
+        self
+    }
+
+    /// Adds a glob of files that may change. No others may then.
+    pub fn scope(mut self, glob: impl Into<String>) -> Self {
+        self.scope.push(glob.into());
+        self
+    }
+
+    /// Adds a glob of files that must not change.
+    pub fn protect(mut self, glob: impl Into<String>) -> Self {
+        self.protect.push(glob.into());
+        self
+    }
+
+    /// Adds a command that must pass. It is split into words, and no shell runs it.
+    pub fn check(mut self, command: impl Into<String>) -> Self {
+        self.checks.push(command.into());
+        self
+    }
+
+    /// With `true`, no file may change.
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// With `true`, the task gets a git worktree of its own, which starts from the tree as it stands.
+    pub fn worktree(self, worktree: bool) -> Self {
+        Self { worktree, ..self }
+    }
+
+    /// Makes the order in this folder, instead of the working directory.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cwd: Some(folder.into()), ..self }
+    }
+
+    /// With `true`, each check must be a registered CLI that is no agent, and runs within that CLI's policy.
+    pub fn registered_checks_only(self, only: bool) -> Self {
+        Self { registered_checks_only: only, ..self }
+    }
+
+    fn validate(&self) -> Result<()> {
+        if self.task.is_empty() {
+            return Err(Error::usage("the task id is empty"));
+        }
+        if self.goal.trim().is_empty() {
+            return Err(Error::usage("the goal is empty; say what is to be achieved"));
+        }
+        Globs::new(&self.scope).and(Globs::new(&self.protect)).map(drop)
+    }
+}
+
+/// Where the work is to be done.
+struct Site {
+    root: PathBuf,
+    folder: PathBuf,
+    origin: Option<PathBuf>,
+    tree: TreeState,
+    rules: Rules,
+}
+
+impl Gateway {
+    /// Seals an order for a task, with the tree as it stands. [`Gateway::accept`] holds the work against it.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] if the task has an order, the folder is in no git work tree, a glob is malformed, or a delegate
+    /// or a check cannot be found. Nothing is then left behind.
+    pub fn order(&self, request: &OrderRequest) -> Result<Order> {
+        request.validate()?;
+        let (store, caller) = (self.store()?, self.environment());
+        let folder = caller.resolve(request.cwd.as_deref().unwrap_or(Path::new(".")));
+        let folder = files::real_path(&folder).at("find", &folder).map_err(|error| Error::usage(error.to_string()))?;
+        let root = Workspace::root_of(&folder, &caller.variables).ok_or_else(|| {
+            Error::usage(format!("{} is in no git work tree, and an order needs one; try `git init`", folder.display()))
+        })?;
+        let _lock = store.lock_task(&request.task)?;
+        if let Some(earlier) = store.records(&request.task, Some(ORDER))?.first() {
+            let (task, id) = (printable(&request.task), earlier.log.id());
+            return Err(Error::usage(format!("the task `{task}` has an order already, {id}; use another task id")));
+        }
+        let mut workspace = Workspace::open(&root, &caller.variables, &store.dir, None)?;
+        let tree = workspace.read_every_file(&[])?;
+        let site = Site { root, folder, origin: None, tree, rules: workspace.rules().clone() };
+        if !request.worktree {
+            return self.seal_order(&store, request, &site);
+        }
+        let place = place_for_worktree(&request.task, &site.root)?;
+        workspace.create_worktree(&site.tree, &place)?;
+        let sealed = self.site_in(&store, &place, &site).and_then(|site| self.seal_order(&store, request, &site));
+        sealed.inspect_err(|_| drop(workspace.remove_worktree(&place)))
+    }
+
+    /// The order of a task, if it has one.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if its record was altered, or the task has several.
+    pub fn order_of(&self, task: &str) -> Result<Option<Order>> {
+        self.store()?.order_of(task)
+    }
+
+    fn site_in(&self, store: &Store, worktree: &Path, origin: &Site) -> Result<Site> {
+        let mut folder = worktree.to_owned();
+        folder.extend(origin.folder.strip_prefix(&origin.root).into_iter().flatten());
+        std::fs::create_dir_all(&folder).at("create", &folder)?;
+        let mut workspace = Workspace::open(worktree, &self.environment().variables, &store.dir, None)?;
+        let copied: Vec<TreePath> = origin.tree.iter().map(|(path, _)| path.clone()).collect();
+        let (tree, rules) = (workspace.read_every_file(&copied)?, workspace.rules().clone());
+        Ok(Site { root: worktree.to_owned(), folder, origin: Some(origin.root.clone()), tree, rules })
+    }
+
+    fn seal_order(&self, store: &Store, request: &OrderRequest, site: &Site) -> Result<Order> {
+        let text = |path: &Path| {
+            let not_text = || Error::usage(format!("an order cannot name {}, which is not UTF-8", path.display()));
+            path.to_str().map(String::from).ok_or_else(not_text)
+        };
+        let mut delegates: Vec<Delegate> = Vec::new();
+        for name in &request.clis {
+            if !delegates.iter().any(|known| known.name == *name) {
+                delegates.push(self.seal_delegate(name, &site.folder)?);
+            }
+        }
+        let seal_check = |command: &String| self.seal_check(command, &site.folder, request.registered_checks_only);
+        let mut order = Order {
+            task: request.task.clone(),
+            goal: request.goal.clone(),
+            delegates,
+            scope: request.scope.clone(),
+            protect: request.protect.clone(),
+            checks: request.checks.iter().map(seal_check).collect::<Result<_>>()?,
+            read_only: request.read_only,
+            root: text(&site.root)?,
+            folder: text(&site.folder)?,
+            origin: site.origin.as_deref().map(text).transpose()?,
+            tree: site.tree.name(),
+            own_files: self.own_files_of(&request.clis)?,
+            warnings: Vec::new(),
+            record: None,
+        };
+        order.warnings = warnings_for(&order, &site.tree)?;
+        let body = OrderBody { order, rules: site.rules.clone() };
+        let record = store.write_record_with(ORDER, &request.task, &body, |writer| {
+            writer.add_section(TREE_SECTION, |out| site.tree.write(out))
+        })?;
+        Ok(Order { record: Some(SealedRecord::of(&record)), ..body.order })
+    }
+
+    fn seal_delegate(&self, name: &str, folder: &Path) -> Result<Delegate> {
+        let refuse = |why: String| Error::usage(format!("cannot delegate to `{}`: {why}", printable(name)));
+        let merged = self.registry.get(name).map_err(|error| refuse(error.to_string()))?;
+        if let Some(why) = merged.disabled() {
+            return Err(refuse(why));
+        }
+        let program = self.program_of(Target::Cli(name, Ok(&merged)), &[], folder, false).map_err(refuse)?;
+        let (prompt, recipe) = (merged.spec.prompt.as_ref(), merged.spec.observe.clone().unwrap_or_default());
+        let mut headless = recipe.headless;
+        if headless.is_empty() {
+            headless.extend(prompt.and_then(|prompt| prompt.args.first().or(prompt.flag.as_ref())).cloned());
+        }
+        let mut idle = recipe.never;
+        idle.extend(["--version", "--help", "-h"].map(String::from));
+        if let [probe] = &merged.spec.probe.args()[..]
+            && !idle.contains(probe)
+        {
+            idle.push(probe.clone());
+        }
+        Ok(Delegate { name: name.into(), program, takes_prompts: prompt.is_some(), headless, idle })
+    }
+
+    /// Without delegates any CLI may do the work, so the files of all are sealed.
+    fn own_files_of(&self, delegates: &[String]) -> Result<BTreeMap<String, Vec<String>>> {
+        let names = if delegates.is_empty() { self.registry.names() } else { delegates.to_vec() };
+        let mut own_files = BTreeMap::new();
+        for merged in names.iter().filter_map(|name| self.registry.get(name).ok()) {
+            if !Globs::new(&merged.spec.own_files)?.is_empty() {
+                own_files.insert(merged.name, merged.spec.own_files);
+            }
+        }
+        Ok(own_files)
+    }
+}
+
+fn warnings_for(order: &Order, tree: &TreeState) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for (kind, globs) in [("scope", &order.scope), ("protected glob", &order.protect)] {
+        for glob in globs.iter().filter(|glob| !glob.starts_with('!')) {
+            let alone = Globs::new(std::slice::from_ref(glob))?;
+            if !tree.iter().any(|(path, _)| alone.matches(path)) {
+                warnings.push(format!("the {kind} `{glob}` matches no file; globs start at {}", order.root));
+            }
+        }
+    }
+    let (scope, protect) = (Globs::new(&order.scope)?, Globs::new(&order.protect)?);
+    let may_change =
+        |path: &TreePath| !order.read_only && (scope.is_empty() || scope.matches(path)) && !protect.matches(path);
+    for check in &order.checks {
+        let program = TreePath::relative(order.root.as_ref(), check.program.path.as_ref());
+        if let Some(path) = program.filter(|path| tree.get(path).is_some() && may_change(path)) {
+            warnings.push(format!("the work may rewrite {path}, which is a check; protect it"));
+        }
+    }
+    Ok(warnings)
+}
+
+fn place_for_worktree(task: &str, root: &Path) -> Result<PathBuf> {
+    let home = files::home().ok_or_else(|| Error::usage("there is no home folder for the worktree"))?;
+    let folder = home.join(".cli-gateway").join("worktrees");
+    files::create_private_dir(&folder).at("create", &folder)?;
+    let folder = files::real_path(&folder).at("find", &folder)?;
+    if folder.starts_with(root) {
+        let (folder, root) = (folder.display(), root.display());
+        return Err(Error::usage(format!(
+            "a worktree in {folder} would be inside the project, {root}; order without one"
+        )));
+    }
+    let name: String = task.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    Ok(folder.join(format!("{name}-{}", random_tag())))
+}
