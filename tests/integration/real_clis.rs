@@ -163,3 +163,53 @@ fn each_bad_ending_is_still_as_the_manual_says() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+/// The rows of the manual's table for this CLI, as `try-access` prints them, from the narrowest level.
+fn documented_access(cli: &str) -> Vec<String> {
+    let manual = std::fs::read_to_string(source("docs/access.md")).unwrap();
+    let mut rows = Vec::new();
+    for line in manual.lines() {
+        let cells: Vec<&str> = line.split('|').map(|cell| cell.trim().trim_matches('`')).collect();
+        if let ["", name, level, outcomes @ .., ""] = &cells[..]
+            && *name == cli
+            && outcomes.len() == 4
+        {
+            let files = [" inside", " outside", " shell-inside", " shell-outside"].into_iter().zip(outcomes);
+            let written: String = files.filter(|(_, outcome)| **outcome == "written").map(|(file, _)| file).collect();
+            rows.push(format!("{level}:{written}"));
+        }
+    }
+    rows
+}
+
+/// With lax settings the widest level goes first, so that the others must hold in a conversation that had it.
+fn assert_access_is_as_documented(cli: &str, lax: bool) {
+    let (world, mut rows) = (World::new(), documented_access(cli));
+    assert!(!rows.is_empty(), "the manual has no rows for {cli}");
+    if lax {
+        rows.reverse();
+    }
+    let mut command = Command::new(source("scripts/real-clis/with-mock"));
+    command.args(["env", if lax { "LAX=1" } else { "LAX=" }]).arg(source("scripts/real-clis/try-access")).arg(cli);
+    command.args(rows.iter().map(|row| row.split(':').next().unwrap()));
+    // The home is with-mock's own, since codex may always write in the temporary folder, where the world's is.
+    command.env("MOCK_PATH", world.path("bin")).env("MOCK_LOG", world.path("requests"));
+    command.env("MOCK_SCENARIOS", source("scripts/real-clis/scenarios.json"));
+    let ran = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).ran().exits(0);
+    assert_eq!(ran.text().lines().collect::<Vec<_>>(), rows, "lax: {lax}\n{}", ran.stderr());
+}
+
+mod each_level_of_access_is_as_the_manual_says {
+    macro_rules! with {
+        ($($cli:ident),*) => {$(
+            #[test]
+            #[ignore = "needs the real CLIs"]
+            fn $cli() {
+                super::assert_access_is_as_documented(stringify!($cli), false);
+                super::assert_access_is_as_documented(stringify!($cli), true);
+            }
+        )*};
+    }
+
+    with!(claude, codex, opencode, kilo, gemini, qwen, hermes, crush);
+}
