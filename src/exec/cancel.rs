@@ -53,6 +53,13 @@ impl Cancel {
         shared.listeners.iter().for_each(|(_, listener)| listener(signal));
     }
 
+    /// A handle that is cancelled with this one, for as long as the guard lives, and that can be cancelled alone.
+    pub(crate) fn child(&self) -> (Self, Listening) {
+        let child = Self { shared: Arc::default(), job: self.job.clone() };
+        let forwarding = child.clone();
+        (child, self.listen(move |signal| forwarding.send(signal)))
+    }
+
     /// The running calls that have this handle.
     pub(crate) fn job(&self) -> &Job {
         &self.job

@@ -18,6 +18,7 @@ mod supervisor;
 pub(crate) mod sys;
 
 pub use cancel::Cancel;
+pub(crate) use cancel::Listening;
 pub(crate) use delivery::Delivery;
 pub(crate) use job::Job;
 pub(crate) use lane::{Sink, Source, write_patiently};
