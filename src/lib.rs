@@ -74,7 +74,7 @@ pub use call::{
     EntryContent, GatewayResult, Position, Recording, ReplayNotice, ReplayView, Speaker, ToolCall, ToolResult,
     Transcript, Turn, TurnEntry,
 };
-pub use chain::{Chain, ChainResult, ChainWatcher, PlannedStep, StepResult, StepStatus};
+pub use chain::{ApprovalRequest, Chain, ChainResult, ChainWatcher, PlannedStep, StepCall, StepResult, StepStatus};
 pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use export::graph::{GraphNode, TaskGraph};

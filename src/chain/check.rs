@@ -1,17 +1,24 @@
 //! All that can be known about a chain before it spends anything.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::Path;
 
+use minijinja::Value;
+
+use super::command::{Command, Words};
 use super::gate::Schema;
-use super::graph::{Node, Unit};
-use super::template::{Template, Templates};
+use super::graph::Unit;
+use super::node::{Items, Node};
+use super::template::{Field, Scope, Template, Templates};
+use super::values::{items_of, value_of};
 use super::{Chain, PlannedStep};
+use crate::base::files::expand_home;
 use crate::base::text::{excerpt, shell_quote};
 use crate::model::{Error, Result};
 use crate::plan::{Environment, Options, Piece, Plan, Planner, Target, policy};
 use crate::registry::{MergedSpec, Registry};
+use crate::workspace::Workspace;
 
 /// These decide which program a name runs, what it loads, or where the record goes.
 const RESERVED_ENV: [&str; 11] = [
@@ -39,35 +46,25 @@ pub(crate) struct Checked<'a> {
     pub(crate) outline: Vec<PlannedStep>,
     pub(super) units: Vec<Unit>,
     pub(super) templates: Templates,
-    entries: HashMap<&'a str, MergedSpec>,
+    pub(super) specs: HashMap<String, MergedSpec>,
     /// By the name that steps give them.
-    pub(super) schemas: HashMap<&'a str, Schema>,
+    pub(super) schemas: HashMap<String, Schema>,
+    /// The steps whose patch or files another step uses.
+    pub(super) diffed: BTreeSet<usize>,
+    /// The agents that do not say what a call has cost.
+    pub(super) costless: BTreeSet<String>,
+    /// For each CLI that has been looked for, why it cannot start, if it cannot.
+    missing: HashMap<String, Option<String>>,
 }
 
-/// A step's templates, rendered.
-#[derive(Default, serde::Serialize)]
-pub(super) struct Words {
-    pub(super) args: Vec<String>,
-    pub(super) prompt: Option<String>,
-    pub(super) cwd: Option<String>,
-    pub(super) env: Vec<(String, String)>,
-}
-
-impl Node<'_> {
-    pub(super) fn words<E>(&self, render: impl Fn(&Template) -> Result<String, E>) -> Result<Words, E> {
-        Ok(Words {
-            args: self.args.iter().map(&render).collect::<Result<_, _>>()?,
-            prompt: self.prompt.as_ref().map(&render).transpose()?,
-            cwd: self.cwd.as_ref().map(&render).transpose()?,
-            env: self.env.iter().map(|(name, value)| Ok((name.clone(), render(value)?))).collect::<Result<_, _>>()?,
-        })
-    }
-
-    /// The step as far as it is known beforehand, without a folder that an earlier step may make.
-    pub(super) fn draft(&self) -> Words {
-        let Ok(words) = self.words(|template| Ok::<_, std::convert::Infallible>(template.text.clone()));
-        Words { cwd: None, ..words }
-    }
+/// What a plan needs beside its command.
+#[derive(Default)]
+pub(super) struct Setting<'a> {
+    pub(super) feed: Vec<Piece>,
+    pub(super) task: Option<&'a str>,
+    pub(super) session: Option<&'a str>,
+    /// True while the subcommand awaits another step's output.
+    pub(super) is_draft: bool,
 }
 
 impl Chain {
@@ -85,69 +82,192 @@ impl Chain {
         if let Some(why) = templates.stray_variable() {
             return Err(self.source.error_at("/vars", &why));
         }
+        (0..nodes.len()).try_for_each(|place| self.check_references(&nodes, place))?;
+        self.check_run(&nodes)?;
         let units = self.units(&nodes)?;
-        let (entries, schemas, outline) = Default::default();
-        let mut checked =
-            Checked { chain: self, registry, recorder, caller, nodes, outline, units, templates, entries, schemas };
-        (0..checked.nodes.len()).try_for_each(|place| checked.check_step(place))?;
-        Ok(checked)
+        let uses = nodes.iter().flat_map(|node| node.uses().into_iter().chain(node.expression_uses()));
+        let diffed = uses
+            .filter(|(_, field)| matches!(field, Field::Diff | Field::Files | Field::Items))
+            .map(|(step, _)| step)
+            .collect();
+        let (specs, schemas, outline, missing, costless) = Default::default();
+        let mut checked = Checked {
+            chain: self,
+            registry,
+            recorder,
+            caller,
+            nodes: Vec::new(),
+            outline,
+            units,
+            templates,
+            specs,
+            schemas,
+            diffed,
+            costless,
+            missing,
+        };
+        for place in 0..nodes.len() {
+            let command = checked.check_step(&nodes[place], place)?;
+            checked.outline.push(PlannedStep::new(&nodes, place, command));
+        }
+        Ok(Checked { nodes, ..checked })
     }
 }
 
 impl Checked<'_> {
-    fn check_step(&mut self, place: usize) -> Result<()> {
-        let (chain, node) = (self.chain, &self.nodes[place]);
-        let (step, fault) = (node.step, |key: &str, why: &str| chain.fault(place, key, why));
-        let first_use = !self.entries.contains_key(step.cli.as_str());
-        if first_use {
-            self.registry.find(&step.cli)?;
-            self.entries
-                .insert(&step.cli, self.registry.get(&step.cli).map_err(|error| chain.blame(place, "cli", error))?);
+    /// Gives the step's command line, as far as it is known.
+    fn check_step(&mut self, node: &Node<'_>, place: usize) -> Result<String> {
+        let chain = self.chain;
+        if node.piped && self.recorder.is_none() {
+            let why = "a pipe needs a cli-gateway binary to record each stage; name one with `Gateway::recorder`";
+            return Err(chain.fault(place, "bond", why));
         }
-        if let Some((name, _)) = node.env.iter().find(|(name, _)| policy::matches_env(&RESERVED_ENV, name)) {
+        self.check_work_tree(node, place)?;
+        self.check_constant_expressions(node, place)?;
+        let mut shown = node.step.apply.as_ref().map(|patch| format!("apply {patch}"));
+        // The items of a written list are known now. Otherwise `item` stays in the templates, as steps do.
+        let items: Vec<Option<Value>> = match &node.items {
+            Some(Items::Listed(items)) if !items.is_empty() => items.iter().map(|item| Some(value_of(item))).collect(),
+            _ => vec![None],
+        };
+        for item in &items {
+            let mut missing = Vec::new();
+            for command in &node.commands {
+                let Some((cli, line)) = self.check_command(node, place, command, item.as_ref())? else { continue };
+                shown.get_or_insert(line);
+                missing.push(self.missing[&cli].clone());
+            }
+            // A CLI may be missing as long as a fallback is there.
+            if let Some(Some(why)) = missing.first().filter(|_| missing.iter().all(Option::is_some)) {
+                return Err(chain.fault(place, "cli", why));
+            }
+            if let Some(check) = &node.check
+                && let Some((cli, _)) = self.check_command(node, place, check, item.as_ref())?
+                && let Some(why) = &self.missing[&cli]
+            {
+                return Err(chain.fault(place, "expect/check/cli", why));
+            }
+        }
+        Ok(shown.unwrap_or_default())
+    }
+
+    fn check_work_tree(&self, node: &Node<'_>, place: usize) -> Result<()> {
+        let step = node.step;
+        let keys = [
+            ("worktree", step.worktree),
+            ("expect/scope", node.scope.is_some()),
+            ("expect/protect", !node.protected.is_empty()),
+        ];
+        let Some((key, _)) = keys.into_iter().find(|(_, is_set)| *is_set && step.cwd.is_none()) else { return Ok(()) };
+        match self.caller.folder.as_ref().and_then(|folder| Workspace::root_of(folder, &self.caller.variables)) {
+            Some(_) => Ok(()),
+            None => Err(self.chain.fault(place, key, "this needs a git work tree, and the chain is not run in one")),
+        }
+    }
+
+    /// An expression that names no step can be tried now.
+    fn check_constant_expressions(&self, node: &Node<'_>, place: usize) -> Result<()> {
+        let scope = Scope { steps: &BTreeMap::new(), item: None };
+        if let Some(when) = node.when.as_ref().filter(|when| when.0.uses.is_empty()) {
+            self.templates.evaluate(when, scope).map_err(|error| self.chain.blame(place, "when", error))?;
+        }
+        if let Some(Items::Given(list)) = &node.items
+            && list.0.uses.is_empty()
+        {
+            let items = self.templates.evaluate(list, scope).and_then(|list| items_of(&list));
+            items.map_err(|error| self.chain.blame(place, "for_each", error))?;
+        }
+        Ok(())
+    }
+
+    /// Gives the CLI's name and the command line. `None` if the CLI is that of an item, and the list is empty.
+    fn check_command(
+        &mut self,
+        node: &Node<'_>,
+        place: usize,
+        command: &Command<'_>,
+        item: Option<&Value>,
+    ) -> Result<Option<(String, String)>> {
+        let chain = self.chain;
+        let blame = |key: &str, error: Error| chain.blame(place, &format!("{}{key}", command.table), error);
+        let is_known = |template: &Template| template.uses.is_empty() && (!template.uses_item || item.is_some());
+        if !is_known(&command.cli) {
+            return Ok(None);
+        }
+        let scope = Scope { steps: &BTreeMap::new(), item };
+        let words = command.words(|template| {
+            if is_known(template) { self.templates.render(template, scope) } else { Ok(template.text.clone()) }
+        });
+        let mut words = words.map_err(|error| chain.blame(place, "for_each", error))?;
+        if !self.specs.contains_key(&words.cli) {
+            // A fault in the spec itself is shown in its own file.
+            self.registry.find(&words.cli)?;
+            self.specs.insert(words.cli.clone(), self.registry.get(&words.cli).map_err(|error| blame("cli", error))?);
+        }
+        self.check_settings(node, command, &words).map_err(|(key, error)| blame(&key, error))?;
+
+        let setting = |is_draft| Setting {
+            feed: node.piped.then(own_stdin).into_iter().collect(),
+            is_draft,
+            session: node.resumes.filter(|_| command.table.is_empty()).map(|_| "SESSION"),
+            ..Setting::default()
+        };
+        // An earlier step may make the folder.
+        let cwd =
+            words.cwd.take().filter(|_| node.needs().next().is_none() && command.cwd.as_ref().is_some_and(is_known));
+        let shown =
+            self.plan(command, &words, setting(true))?.args.into_iter().map(|arg| excerpt(&arg.to_string_lossy(), 200));
+        let line = shell_quote(&[words.cli.clone()].into_iter().chain(shown).collect::<Vec<_>>());
+
+        // What a pending argument will be is not known, and is checked when it is.
+        let pending: Vec<usize> = (0..words.args.len()).filter(|&at| !is_known(&command.args[at])).collect();
+        pending.iter().for_each(|&at| known_start(&mut words.args[at]));
+        let is_draft = pending.first().is_some_and(|&first| first == 0 || words.args[0].starts_with('-'));
+        let words = Words { cwd, ..words };
+        let plan = self.plan(command, &words, setting(is_draft)).map_err(|error| chain.blame(place, "cwd", error))?;
+        if let Some(refusal) = plan.refusal {
+            let key = match refusal.rule.as_deref() {
+                Some(rule) if rule.starts_with("prompt.access") => "access",
+                Some("prompt.model") => "model",
+                _ if node.resumes.is_some() && refusal.message.contains("prompt.resume") => "resume",
+                _ if words.args.is_empty() => "cli",
+                _ => "args",
+            };
+            return Err(blame(key, refusal.into()));
+        }
+        if (words.prompt.is_some() || command.observe)
+            && !plan.observe.as_ref().is_some_and(|(_, recipe)| recipe.reports_cost())
+        {
+            self.costless.insert(words.cli.clone());
+        }
+        if !self.missing.contains_key(&words.cli) {
+            self.missing.insert(words.cli.clone(), plan.locate(&self.caller).err().map(|(_, why)| why));
+        }
+        Ok(Some((words.cli, line)))
+    }
+
+    /// An error comes with the key at fault.
+    fn check_settings(&mut self, node: &Node<'_>, command: &Command<'_>, words: &Words) -> Result<(), (String, Error)> {
+        let fault = |key: &str, why: &str| Err((key.to_owned(), Error::invalid(why)));
+        if let Some((name, _)) = command.env.iter().find(|(name, _)| policy::matches_env(&RESERVED_ENV, name)) {
             let why = format!(
                 "a chain cannot set `{name}`, which could swap the program behind a name; set it in the CLI's spec"
             );
-            return Err(fault(&format!("env/{name}"), &why));
+            return fault(&format!("env/{name}"), &why);
         }
-        if node.piped && self.recorder.is_none() {
-            return Err(fault(
-                "bond",
-                "a pipe needs a cli-gateway binary to record each stage; name one with `Gateway::recorder`",
-            ));
+        if words.prompt.as_ref().is_some_and(|prompt| prompt.trim().is_empty()) && node.from.is_empty() && !node.piped {
+            return fault(
+                if node.step.prompt_file.is_some() { "prompt_file" } else { "prompt" },
+                "the prompt is empty",
+            );
         }
-        if node.prompt.as_ref().is_some_and(|prompt| prompt.text.trim().is_empty())
-            && node.from.is_empty()
-            && !node.piped
-        {
-            return Err(fault("prompt", "the prompt is empty"));
+        if command.expect.exit.as_ref().is_some_and(|codes| codes.is_empty()) {
+            return fault("expect/exit", "no exit code is listed, so the step could never pass");
         }
-        if step.expect.exit.as_ref().is_some_and(|codes| codes.is_empty()) {
-            return Err(fault("expect/exit", "no exit code is listed, so the step could never pass"));
+        if let Some(name) = command.expect.schema.as_ref().filter(|name| !self.schemas.contains_key(&name.0)) {
+            let schema = Schema::read(&self.chain.path.with_file_name("").join(&name.0));
+            self.schemas.insert(name.0.clone(), schema.map_err(|error| ("expect/schema".to_owned(), error))?);
         }
-        if let Some(name) = step.expect.schema.as_ref().filter(|name| !self.schemas.contains_key(name.0.as_str())) {
-            let schema = Schema::read(&chain.path.with_file_name("").join(&name.0));
-            self.schemas.insert(&name.0, schema.map_err(|error| chain.blame(place, "expect/schema", error))?);
-        }
-
-        let mut words = node.draft();
-        // What a pending argument will be is not known, and is checked when it is.
-        let pending = |(arg, template): (&mut String, &Template)| (!template.is_final()).then(|| known_start(arg));
-        let shown = self.plan(place, &words, node.piped.then(own_stdin).into_iter().collect(), None, false);
-        let unknowns = words.args.iter_mut().zip(&node.args).filter_map(pending).count();
-        let subcommand_known = unknowns == 0 || (node.args[0].is_final() && !words.args[0].starts_with('-'));
-        words.cwd = node.cwd.as_ref().filter(|_| node.needs().next().is_none()).map(|cwd| cwd.text.clone());
-        let plan = self.plan(place, &words, node.piped.then(own_stdin).into_iter().collect(), None, subcommand_known);
-        let plan = plan.map_err(|error| fault("cwd", &error.to_string()))?;
-        if let Some(refusal) = plan.refusal {
-            return Err(chain.blame(place, if step.args.is_empty() { "cli" } else { "args" }, refusal.into()));
-        }
-        if first_use {
-            plan.locate(&self.caller).map_err(|(_, why)| fault("cli", &why))?;
-        }
-        let args = shown?.args.into_iter().map(|arg| excerpt(&arg.to_string_lossy(), 200));
-        let command = shell_quote(&[step.cli.clone()].into_iter().chain(args).collect::<Vec<_>>());
-        self.outline.push(PlannedStep::new(&self.nodes, place, command));
         Ok(())
     }
 
@@ -155,32 +275,34 @@ impl Checked<'_> {
         self.outline[place].feeds_pipe
     }
 
-    pub(super) fn entry(&self, place: usize) -> &MergedSpec {
-        &self.entries[self.nodes[place].step.cli.as_str()]
+    pub(super) fn spec(&self, cli: &str) -> Result<&MergedSpec> {
+        self.specs
+            .get(cli)
+            .ok_or_else(|| Error::invalid(format!("`{cli}` is none of the CLIs that the chain was checked with")))
     }
 
-    pub(super) fn plan(
-        &self,
-        place: usize,
-        words: &Words,
-        feed: Vec<Piece>,
-        task: Option<&str>,
-        subcommand_known: bool,
-    ) -> Result<Plan, Error> {
-        let step = self.nodes[place].step;
+    pub(super) fn plan(&self, command: &Command<'_>, words: &Words, setting: Setting<'_>) -> Result<Plan> {
         let options = Options {
-            timeout: step.timeout.map(|limit| limit.0),
-            cwd: words.cwd.as_ref().map(|cwd| crate::base::files::expand_home(cwd.as_ref())),
+            timeout: command.timeout.map(|limit| limit.0),
+            idle_timeout: command.idle_timeout.map(|limit| limit.0),
+            cwd: words.cwd.as_ref().map(|cwd| expand_home(cwd.as_ref())),
             env: words.env.iter().map(|(name, value)| (name.clone(), value.into())).collect(),
             capture: Some(true),
-            observe: step.observe,
-            task: task.map(Into::into),
+            observe: command.observe,
+            access: command.access,
+            model: words.model.clone(),
+            task: setting.task.map(Into::into),
             ..Options::new()
         };
         let args: Vec<OsString> = words.args.iter().map(Into::into).collect();
-        let planner = Planner::new(&self.caller, Target::Cli(&step.cli, Ok(self.entry(place))), &args, &options);
-        let mut plan =
-            Planner { prompt: words.prompt.as_deref(), feed: Some(feed), subcommand_known, ..planner }.plan()?;
+        let planner = Planner {
+            prompt: words.prompt.as_deref(),
+            session: setting.session,
+            feed: Some(setting.feed),
+            subcommand_known: !setting.is_draft,
+            ..Planner::new(&self.caller, Target::Cli(&words.cli, Ok(self.spec(&words.cli)?)), &args, &options)
+        };
+        let mut plan = planner.plan()?;
         // An agent's answer travels, never its JSON.
         plan.answers = plan.observe.is_some();
         Ok(plan)

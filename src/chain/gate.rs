@@ -6,6 +6,7 @@ use std::path::Path;
 use regex::bytes::RegexBuilder;
 use serde_json::Value;
 
+use super::command::Command;
 use super::{Checked, document};
 use crate::base::digest::Digest;
 use crate::base::files::FnWriter;
@@ -50,10 +51,15 @@ impl Schema {
 }
 
 impl Checked<'_> {
-    /// Why the step did not pass. Nothing, if it did.
-    pub(super) fn gate(&self, place: usize, call: &Recording, result: &GatewayResult) -> io::Result<Vec<String>> {
-        let (node, expect) = (&self.nodes[place], &self.nodes[place].step.expect);
-
+    /// Why a call did not pass the gate on its ending and its output. Nothing, if it did.
+    pub(super) fn gate(
+        &self,
+        place: usize,
+        command: &Command<'_>,
+        call: &Recording,
+        result: &GatewayResult,
+    ) -> io::Result<Vec<String>> {
+        let expect = command.expect;
         match (&expect.exit, result.exit_code.filter(|_| result.state == State::Completed)) {
             _ if self.feeds_a_pipe(place) && was_no_longer_read(call, result) => {}
             (Some(wanted), Some(code)) if !wanted.contains(&code) => {
@@ -65,7 +71,7 @@ impl Checked<'_> {
             _ => {}
         }
 
-        let holds = |needle| Seeker::finds(needle, |out| call.write_part(node.output(), out));
+        let holds = |needle| Seeker::finds(needle, |out| call.write_part(command.output(), out));
         let mut reasons = Vec::new();
         for text in expect.contains.iter() {
             if !holds(Needle::Text(text.as_bytes()))? {
@@ -73,17 +79,14 @@ impl Checked<'_> {
             }
         }
         for pattern in expect.matches.iter() {
-            if !matches(call, node.output(), pattern)? {
+            if !matches(call, command.output(), pattern)? {
                 reasons.push(format!("the output does not match `{pattern}`"));
             }
         }
         if let Some(name) = &expect.schema {
-            let output = call.load(node.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let output = call.load(command.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
             reasons.extend(
-                output.map_or_else(
-                    |error| Some(error.to_string()),
-                    |output| self.schemas[name.0.as_str()].fault(&output),
-                ),
+                output.map_or_else(|error| Some(error.to_string()), |output| self.schemas[&name.0].fault(&output)),
             );
         }
         Ok(reasons)

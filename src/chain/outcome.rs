@@ -1,7 +1,5 @@
 //! What a run of a chain gives.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +23,12 @@ pub struct ChainResult {
     pub usage: Usage,
     /// In the order of the file.
     pub steps: Vec<StepResult>,
+    /// `ok`, `failed`, `cancelled`, `waiting` (for an approval) or `over_budget`. Later versions may add others.
+    #[serde(default)]
+    pub outcome: String,
+    /// What deserves a look, such as steps that were reused although the work tree has changed.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// The fault of the gateway's own that stopped the run, such as a log that could not be written.
     #[serde(default)]
     pub error: Option<String>,
@@ -40,13 +44,20 @@ pub struct StepResult {
     pub status: StepStatus,
     /// Why it failed or was skipped.
     pub reasons: Vec<String>,
-    /// Its call. Null if it was skipped, or if a fault of the gateway's own left it without one.
+    /// Its last call other than a check, or that of the item that it picked. Null if it made none.
     pub result: Option<GatewayResult>,
+    /// The calls of all its items, tries, fallbacks and checks, in the order of the items.
+    #[serde(default)]
+    pub calls: Vec<GatewayResult>,
+    /// The ids of those calls whose outputs, in this order, are the step's output.
+    #[serde(default)]
+    pub outputs: Vec<String>,
 }
 
 /// Whether a step passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum StepStatus {
     /// It ran and passed.
@@ -57,15 +68,8 @@ pub enum StepStatus {
     Skipped,
     /// It passed in the run that this one resumes.
     Reused,
-}
-
-impl fmt::Display for StepStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Ok => "ok",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Reused => "reused",
-        })
-    }
+    /// Its `when` was false.
+    NotNeeded,
+    /// It awaits an approval.
+    Waiting,
 }

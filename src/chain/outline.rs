@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::graph::{Feeder, Node};
+use super::node::{Feeder, Items, Node};
 
 /// One step of a chain that has been checked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -27,6 +27,16 @@ pub struct PlannedStep {
     pub allow_failure: bool,
     /// Whether the next step streams from it.
     pub feeds_pipe: bool,
+    /// The condition under which it runs.
+    pub when: Option<String>,
+    /// The list that it runs over, or the expression that gives it.
+    pub for_each: Option<String>,
+    /// Whether it must be approved.
+    pub approve: bool,
+    /// The most calls that it can make for one item, with its tries, fallbacks and checks.
+    pub calls_per_item: u64,
+    /// The most calls that it can make in all. Null if its list is not known yet.
+    pub most_calls: Option<u64>,
 }
 
 impl PlannedStep {
@@ -36,10 +46,24 @@ impl PlannedStep {
             Feeder::Step(step) => id(*step),
             Feeder::Stdin => "stdin".into(),
         };
+        let (for_each, items) = match &node.items {
+            None => (None, Some(1)),
+            Some(Items::Listed(items)) => (Some(serde_json::json!(items).to_string()), Some(items.len() as u64)),
+            Some(Items::Given(list)) => (Some(list.0.text.clone()), None),
+        };
+        // A CLI that has been fallen back from is not called again.
+        let fallbacks = node.commands.len().checked_sub(1);
+        let calls_per_item = fallbacks
+            .map_or(0, |fallbacks| u64::from(node.tries()) * (1 + u64::from(node.check.is_some())) + fallbacks as u64);
         Self {
+            when: node.step.when.clone(),
+            for_each,
+            approve: node.step.approve,
+            calls_per_item,
+            most_calls: items.map(|items| items * calls_per_item),
             step: node.id.clone(),
             command,
-            prompt: node.prompt.as_ref().map(|prompt| prompt.text.clone()),
+            prompt: node.commands.first().and_then(|command| Some(command.prompt.as_ref()?.text.clone())),
             from: node.from.iter().map(source).collect(),
             pipe: node.piped.then(|| id(place - 1)),
             uses: node.named().into_iter().map(id).collect(),

@@ -30,6 +30,8 @@ pub struct Chain {
     pub(super) resume: bool,
     pub(super) task: Option<String>,
     pub(super) input: Option<Vec<u8>>,
+    pub(super) approved: Vec<String>,
+    pub(super) max_cost: Option<f64>,
     pub(super) cancel: Cancel,
 }
 
@@ -70,6 +72,8 @@ impl Chain {
             resume: false,
             task: None,
             input: None,
+            approved: Vec::new(),
+            max_cost: None,
             cancel: Cancel::new(),
         })
     }
@@ -100,6 +104,19 @@ impl Chain {
         Self { input: Some(bytes.into()), ..self }
     }
 
+    /// Approves a step that has `approve = true`. If the last run stopped to wait, this one resumes it, and the
+    /// approval holds only for what that run showed.
+    pub fn approve(mut self, step: impl Into<String>) -> Self {
+        self.approved.push(step.into());
+        self
+    }
+
+    /// Starts no further call once the run and its resumes have cost this many US dollars. It replaces the file's
+    /// `budget.cost_usd`.
+    pub fn max_cost(self, usd: f64) -> Self {
+        Self { max_cost: Some(usd), ..self }
+    }
+
     /// Lets another thread stop the chain.
     pub fn cancel(self, handle: &Cancel) -> Self {
         Self { cancel: handle.clone(), ..self }
@@ -109,9 +126,12 @@ impl Chain {
 fn check_patterns(file: &ChainFile, source: &Source) -> Result<()> {
     let mut seen = HashSet::new();
     for (place, step) in file.step.iter().enumerate() {
-        for (at, pattern) in step.expect.matches.iter().enumerate().filter(|(_, pattern)| seen.insert(*pattern)) {
-            let key = format!("/step/{place}/expect/matches/{at}");
-            Pattern::try_from(pattern.clone()).map_err(|why| source.error_at(&key, &why))?;
+        let of_check = step.expect.check.iter().map(|check| ("expect/check/expect", &check.expect));
+        for (table, expect) in [("expect", &step.expect)].into_iter().chain(of_check) {
+            for (at, pattern) in expect.matches.iter().enumerate().filter(|(_, pattern)| seen.insert(*pattern)) {
+                let key = format!("/step/{place}/{table}/matches/{at}");
+                Pattern::try_from(pattern.clone()).map_err(|why| source.error_at(&key, &why))?;
+            }
         }
     }
     Ok(())

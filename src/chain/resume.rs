@@ -1,34 +1,100 @@
 //! Finding what the last run of a chain already did. The logs are its only state.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::budget::Spent;
+use super::{Chain, worktrees};
 use crate::base::clock::Moment;
 use crate::base::digest::random_tag;
+use crate::call::Recording;
 use crate::log::ChainMark;
 use crate::model::{Error, Result};
+use crate::store::judgements::{CHAIN, ChainRun, GATE};
+use crate::store::records::Record;
 use crate::store::runs::RunLock;
 use crate::store::{Query, Store, chain_key};
 
+pub(super) const APPLY: &str = "apply";
+pub(super) const APPROVAL: &str = "approval";
+
+/// The body of an `apply` record, which also holds the patch.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Applied {
+    pub(super) run: String,
+    pub(super) step: String,
+    /// The calls that made the patch.
+    pub(super) calls: Vec<String>,
+    /// Its SHA-256.
+    pub(super) patch: String,
+    pub(super) root: String,
+    /// The name of the state in which it left the tree.
+    pub(super) tree: Option<String>,
+}
+
+/// The body of an `approval` record, which also holds the patch that was shown.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Approval {
+    pub(super) run: String,
+    pub(super) step: String,
+    pub(super) digest: String,
+    /// `when_asked`, `on_resume` or `in_advance`.
+    pub(super) given: String,
+    pub(super) actions: Vec<String>,
+}
+
+/// The digest of what a step asked to do, and when.
+pub(super) struct Seen {
+    pub(super) digest: String,
+    pub(super) at: i64,
+}
+
+/// Times are in microseconds since 1970, and maps are by step.
 #[derive(Default)]
 pub(super) struct LastRun {
     pub(super) run: String,
     pub(super) task: Option<String>,
-    /// The newest call for each step's id and key.
-    pub(super) calls: HashMap<(String, String), String>,
+    /// It was killed, cancelled, out of budget or waiting.
+    pub(super) was_interrupted: bool,
+    pub(super) spent: Spent,
+    /// When a resume last found the tree otherwise than the run had left it.
+    pub(super) tree_changed: Option<i64>,
+    pub(super) approved: HashMap<String, Seen>,
+    pub(super) shown: HashMap<String, Seen>,
+    /// The newest state of the tree that is on the record, and when it held.
+    tree: Option<(i64, String)>,
+    /// The newest call for each step and key.
+    by_key: HashMap<(String, String), String>,
+    by_item: HashMap<(String, Option<usize>), Vec<String>>,
+    started: HashMap<String, i64>,
+    /// The calls that a later try or a fallback has replaced.
+    followed: HashSet<String>,
+    favourites: HashMap<String, usize>,
+    passed: HashSet<String>,
+    applied: HashMap<String, (i64, Applied)>,
+    is_waiting: bool,
 }
 
-/// Chooses the run to go on with, or a new one, and marks it as live.
-pub(super) fn claim(store: &Store, here: &ChainMark, resume: bool) -> Result<(LastRun, RunLock)> {
+/// Chooses the run to go on with, or a new one, and marks it as live. `root` is that of the chain's work tree.
+pub(super) fn claim(store: &Store, chain: &Chain, here: &ChainMark, root: Option<&Path>) -> Result<(LastRun, RunLock)> {
     let key = chain_key(&here.file, &here.folder);
     store.clear_dead_runs();
-    let _turn = resume.then(|| store.take_turn_to_resume()).transpose()?;
-    if resume && let Some(first) = store.live_run_of(&key) {
+    worktrees::clear_dead();
+    let looks_back = chain.resume || !chain.approved.is_empty();
+    let _turn = looks_back.then(|| store.take_turn_to_resume()).transpose()?;
+    let earlier = if looks_back { LastRun::find(store, here, root)? } else { None };
+    let earlier = earlier.filter(|earlier| chain.resume || earlier.is_waiting);
+    if (chain.resume || earlier.is_some())
+        && let Some(first) = store.live_run_of(&key)
+    {
         return Err(Error::usage(format!(
             "cannot resume {}: its run {} is still going, in process {}; wait for that to end, or stop it",
             here.file, first.run, first.pid
         )));
     }
-    let earlier = if resume { last_run(store, here)? } else { None };
     let earlier = earlier.unwrap_or_else(|| LastRun {
         run: format!("{}-{}", Moment::now().compact(), random_tag()),
         ..LastRun::default()
@@ -37,15 +103,166 @@ pub(super) fn claim(store: &Store, here: &ChainMark, resume: bool) -> Result<(La
     Ok((earlier, lock))
 }
 
-fn last_run(store: &Store, here: &ChainMark) -> Result<Option<LastRun>> {
-    let rows = store.select(&Query { chain: Some(&chain_key(&here.file, &here.folder)), ..Query::default() })?;
-    let mut last: Option<LastRun> = None;
-    for row in rows {
-        let Some(mark) = store.open_listed(&row.id).and_then(|call| call.log.header.chain) else { continue };
-        let last = last.get_or_insert_with(|| LastRun { run: mark.run.clone(), task: row.task, ..LastRun::default() });
-        if mark.run == last.run {
-            last.calls.entry((mark.step, mark.key)).or_insert(row.id);
+impl LastRun {
+    fn find(store: &Store, here: &ChainMark, root: Option<&Path>) -> Result<Option<Self>> {
+        let rows = store.select(&Query { chain: Some(&chain_key(&here.file, &here.folder)), ..Query::default() })?;
+        let mut last = Self::waiting_since(store, here, rows.first().map_or(0, |row| row.started))?;
+        let (mut tasks, mut spans): (HashSet<String>, _) =
+            (last.iter().filter_map(|last| last.task.clone()).collect(), Vec::new());
+        for row in rows {
+            let Some(call) = store.open_listed(&row.id) else { continue };
+            let Some(mark) = &call.log.header.chain else { continue };
+            let last =
+                last.get_or_insert_with(|| Self { run: mark.run.clone(), task: row.task.clone(), ..Self::default() });
+            if mark.run == last.run {
+                last.take_call(&call, mark, root);
+                tasks.extend(row.task);
+                spans.push((row.started, call.ended_micros()));
+            }
+        }
+        let Some(mut last) = last else { return Ok(None) };
+        last.spent.time = covered(spans);
+        let mut records: Vec<Record> = tasks
+            .iter()
+            .map(|task| store.records(task, None))
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
+        records.sort_by_key(|record| record.log.header.started.micros());
+        let newest_call = last.started.values().copied().max().unwrap_or(0);
+        last.was_interrupted = true;
+        records.iter().for_each(|record| last.take_record(record, newest_call, root));
+        Ok(Some(last))
+    }
+
+    /// A run that waits at its first step has made no call by which to find it.
+    fn waiting_since(store: &Store, here: &ChainMark, since: i64) -> Result<Option<Self>> {
+        let rows = store.select(&Query { records: true, record_kind: Some(CHAIN), ..Query::default() })?;
+        Ok(rows.into_iter().take_while(|row| row.started > since).find_map(|row| {
+            let body: ChainRun = Record::open(&store.path_of(&row.id)).ok()?.body().ok()?;
+            let waits = body.judgements.iter().any(|judgement| judgement.approval.is_some());
+            (waits && body.file == here.file && body.folder.as_ref() == Some(&here.folder)).then(|| Self {
+                run: body.run,
+                task: row.task,
+                ..Self::default()
+            })
+        }))
+    }
+
+    /// Calls come newest first.
+    fn take_call(&mut self, call: &Recording, mark: &ChainMark, root: Option<&Path>) {
+        let (id, started) = (call.log.id(), call.log.header.started.micros());
+        self.by_key.entry((mark.step.clone(), mark.key.clone())).or_insert(id.clone());
+        self.started.insert(id.clone(), started);
+        self.spent.add(call.brief().ok().and_then(|result| result.usage));
+        if !mark.check {
+            self.by_item.entry((mark.step.clone(), mark.item)).or_default().push(id);
+            self.followed.extend(mark.follows.clone());
+        }
+        let Ok(Some(changes)) = call.recorded_changes() else { return };
+        if root == Some(Path::new(&changes.root)) {
+            self.saw_tree(call.ended_micros(), changes.after);
+        } else if self.tree.is_none()
+            && mark.follows.is_none()
+            && worktrees::folder().is_some_and(|folder| Path::new(&changes.root).starts_with(folder))
+        {
+            // A new worktree shows the tree as it was some time before, so anything else is a better witness.
+            self.saw_tree(0, changes.before);
         }
     }
-    Ok(last)
+
+    /// Records come oldest first. One that cannot be read grants nothing.
+    fn take_record(&mut self, record: &Record, newest_call: i64, root: Option<&Path>) {
+        let at = record.log.header.started.micros();
+        match record.kind.as_str() {
+            CHAIN | GATE => {
+                let Some(body) = record.body::<ChainRun>().ok().filter(|body| body.run == self.run) else { return };
+                let is_last = at >= newest_call && body.outcome.is_some();
+                self.is_waiting = is_last && body.judgements.iter().any(|judgement| judgement.approval.is_some());
+                self.was_interrupted = !is_last || !matches!(body.outcome.as_deref(), Some("ok" | "failed"));
+                self.tree_changed = self.tree_changed.max(body.tree_changed);
+                body.tree.into_iter().for_each(|tree| self.saw_tree(at, tree));
+                // A step's own judgement comes after those of its calls.
+                for judgement in body.judgements {
+                    if judgement.passed() {
+                        self.passed.insert(judgement.step.clone())
+                    } else {
+                        self.passed.remove(&judgement.step)
+                    };
+                    self.favourites.extend(judgement.picked.map(|item| (judgement.step.clone(), item)));
+                    self.shown.extend(judgement.approval.map(|digest| (judgement.step, Seen { digest, at })));
+                }
+            }
+            APPROVAL => {
+                let Some(body) = record.body::<Approval>().ok().filter(|body| body.run == self.run) else { return };
+                self.approved.insert(body.step, Seen { digest: body.digest, at });
+            }
+            APPLY => {
+                let Some(body) = record.body::<Applied>().ok().filter(|body| body.run == self.run) else { return };
+                body.tree
+                    .iter()
+                    .filter(|_| root == Some(Path::new(&body.root)))
+                    .for_each(|tree| self.saw_tree(at, tree.clone()));
+                self.applied.insert(body.step.clone(), (at, body));
+            }
+            _ => {}
+        }
+    }
+
+    fn saw_tree(&mut self, at: i64, name: String) {
+        self.tree = self.tree.take().max(Some((at, name)));
+    }
+
+    pub(super) fn tree(&self) -> Option<&str> {
+        self.tree.as_ref().map(|(_, name)| name.as_str())
+    }
+
+    pub(super) fn call(&self, step: &str, key: &str) -> Option<&str> {
+        self.by_key.get(&(step.into(), key.into())).map(String::as_str)
+    }
+
+    /// All that the item has made, but for its checks.
+    pub(super) fn calls_of(&self, step: &str, item: Option<usize>) -> impl Iterator<Item = &str> {
+        self.by_item.get(&(step.into(), item)).into_iter().flatten().map(String::as_str)
+    }
+
+    pub(super) fn is_followed(&self, call: &str) -> bool {
+        self.followed.contains(call)
+    }
+
+    pub(super) fn favourite(&self, step: &str) -> Option<usize> {
+        self.favourites.get(step).copied()
+    }
+
+    pub(super) fn has_passed(&self, step: &str) -> bool {
+        self.passed.contains(step)
+    }
+
+    pub(super) fn has_applied(&self, step: &str, patch: &str, calls: &[String]) -> bool {
+        self.applied.get(step).is_some_and(|(_, applied)| applied.patch == patch && applied.calls == calls)
+    }
+
+    pub(super) fn is_older_than_tree(&self, at: i64) -> bool {
+        self.tree_changed.is_some_and(|changed| at < changed)
+    }
+
+    pub(super) fn saw_older_tree(&self, call: &str) -> bool {
+        self.started.get(call).is_some_and(|at| self.is_older_than_tree(*at))
+    }
+
+    pub(super) fn applied_to_older_tree(&self, step: &str) -> bool {
+        self.applied.get(step).is_some_and(|(at, _)| self.is_older_than_tree(*at))
+    }
+}
+
+/// For how long at least one of these spans lasted.
+fn covered(mut spans: Vec<(i64, i64)>) -> Duration {
+    spans.sort_unstable();
+    let (mut total, mut reached) = (0, i64::MIN);
+    for (start, end) in spans {
+        total += end.saturating_sub(start.max(reached)).max(0);
+        reached = reached.max(end);
+    }
+    Duration::from_micros(total.unsigned_abs())
 }

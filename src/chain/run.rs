@@ -1,22 +1,29 @@
 //! The state of one run of a chain: its task, its input, and how each step has ended.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::graph::Feeder;
+use super::budget::Account;
+use super::item::{Item, Judged};
+use super::node::Feeder;
 use super::resume::{LastRun, claim};
 use super::spool::Spool;
+use super::template::Use;
+use super::worktrees::Worktrees;
 use super::{ChainWatcher, Checked, StepResult, StepStatus};
+use crate::base::clock::Moment;
 use crate::base::files::copy_all;
-use crate::call::GatewayResult;
-use crate::exec::{Cancel, SILENT_STDIN, sys};
-use crate::log::ChainMark;
+use crate::exec::{Cancel, Listening, SILENT_STDIN, sys};
+use crate::log::{ChainMark, Input};
 use crate::model::{Error, Result};
 use crate::plan::DEFAULT_MAX_OUTPUT;
+use crate::spec::chain::Budget;
 use crate::store::Store;
-use crate::store::judgements::{ChainRun, Judgement};
+use crate::store::judgements::ChainRun;
 use crate::store::runs::RunLock;
+use crate::workspace::Workspace;
 
 pub(super) struct Run<'a> {
     pub(super) checked: &'a Checked<'a>,
@@ -28,10 +35,52 @@ pub(super) struct Run<'a> {
     pub(super) stdin: Option<Spool>,
     pub(super) earlier: LastRun,
     pub(super) lock: RunLock,
-    pub(super) ended: Vec<OnceLock<StepResult>>,
+    /// The items of each step that has been opened.
+    pub(super) items: Vec<OnceLock<Vec<Mutex<Item>>>>,
+    pub(super) ended: Vec<OnceLock<Ended>>,
+    pub(super) values: Mutex<BTreeMap<Use, (minijinja::Value, Vec<Input>)>>,
+    pub(super) worktrees: Mutex<Worktrees>,
+    pub(super) warnings: Mutex<Vec<String>>,
+    pub(super) budget: Account,
+    /// Cancelled by the caller, or when the time is spent.
+    pub(super) cancel: Cancel,
+    _listening: Listening,
+    /// The work tree that the chain is run in.
+    root: Option<PathBuf>,
     pub(super) watcher: &'a dyn ChainWatcher,
     /// Whether a final pipeline writes to this process's stdout.
     pub(super) streams: bool,
+}
+
+/// A step that has ended.
+pub(super) struct Ended {
+    pub(super) step: StepResult,
+    pub(super) items: Vec<Item>,
+    /// The items whose outputs and patches are the step's.
+    pub(super) chosen: Vec<usize>,
+    /// Whether it had its full chance. Only then may `allow_failure` let others run.
+    pub(super) is_finished: bool,
+    /// That of the patch that it applied, or of what it awaits an approval for.
+    pub(super) digest: Option<String>,
+}
+
+impl Ended {
+    pub(super) fn has_passed(&self) -> bool {
+        matches!(self.step.status, StepStatus::Ok | StepStatus::Reused | StepStatus::NotNeeded)
+    }
+
+    pub(super) fn chosen_items(&self) -> impl Iterator<Item = &Item> {
+        self.chosen.iter().map(|&item| &self.items[item])
+    }
+
+    pub(super) fn calls(&self) -> impl Iterator<Item = &Judged> {
+        self.items.iter().flat_map(|item| &item.calls)
+    }
+}
+
+/// A worker that panics stops the run, which still reports what is known.
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Run<'a> {
@@ -43,65 +92,108 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let chain = checked.chain;
         let no_folder = || Error::io("find the working directory", io::ErrorKind::NotFound.into());
+        let folder = checked.caller.folder.as_ref().ok_or_else(no_folder)?;
+        let root = Workspace::root_of(folder, &checked.caller.variables);
         let mut mark = ChainMark {
             file: chain.path.to_string_lossy().into(),
-            folder: checked.caller.folder.as_ref().ok_or_else(no_folder)?.to_string_lossy().into(),
+            folder: folder.to_string_lossy().into(),
             ..ChainMark::default()
         };
-        let (earlier, lock) = claim(&store, &mark, chain.resume)?;
+        let (earlier, lock) = claim(&store, chain, &mark, root.as_deref())?;
         mark.run = earlier.run.clone();
         let file_stem = chain.path.file_stem().unwrap_or_default().to_string_lossy();
         let new_task = format!("{}-{}", chain.file.task.as_deref().unwrap_or(&file_stem), mark.run);
-        let task = chain.task.clone().or(earlier.task.clone()).unwrap_or(new_task);
-        let stdin = spool_input(checked, &store, watcher)?;
-        let ended = checked.nodes.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { checked, store, task, mark, stdin, earlier, lock, ended, watcher, streams })
+        let (cancel, _listening) = chain.cancel.child();
+        let limits = Budget { cost_usd: chain.max_cost.or(chain.file.budget.cost_usd), ..chain.file.budget };
+        let mut run = Self {
+            task: chain.task.clone().or(earlier.task.clone()).unwrap_or(new_task),
+            stdin: spool_input(checked, &store, watcher)?,
+            items: checked.nodes.iter().map(|_| OnceLock::new()).collect(),
+            ended: checked.nodes.iter().map(|_| OnceLock::new()).collect(),
+            budget: Account::new(limits, earlier.spent),
+            values: Mutex::default(),
+            worktrees: Mutex::default(),
+            warnings: Mutex::default(),
+            checked,
+            store,
+            mark,
+            earlier,
+            lock,
+            cancel,
+            _listening,
+            root,
+            watcher,
+            streams,
+        };
+        run.notice_changed_tree().map(|()| run)
     }
 
-    /// Of a step that another one needs, and that has therefore run.
-    pub(super) fn result_of(&self, place: usize) -> &GatewayResult {
-        self.ended[place].get().and_then(|step| step.result.as_ref()).expect("a unit starts after all that it needs")
+    /// It goes on the record at once, so that later resumes know too, however this one ends.
+    fn notice_changed_tree(&mut self) -> Result<()> {
+        let Some(left) = self.earlier.tree() else { return Ok(()) };
+        let tree = self.tree_name();
+        if tree.as_deref() == Some(left) {
+            return Ok(());
+        }
+        self.earlier.tree_changed = Some(Moment::now().micros());
+        self.store.write_judgements(&self.task, &ChainRun { tree, ..self.record(Vec::new()) })
+    }
+
+    pub(super) fn workspace(&self, root: &Path) -> Result<Workspace> {
+        Workspace::open(root, &self.checked.caller.variables, &self.store.dir, None)
+    }
+
+    /// The name of the state of the chain's work tree, if it has one that can be read.
+    pub(super) fn tree_name(&self) -> Option<String> {
+        Some(self.workspace(self.root.as_ref()?).ok()?.snapshot().ok()?.name())
+    }
+
+    /// Of a step that has been opened.
+    pub(super) fn item(&self, place: usize, item: usize) -> MutexGuard<'_, Item> {
+        locked(&self.items[place].get().expect("an item runs after its step was opened")[item])
+    }
+
+    /// Of a step that another one needs.
+    pub(super) fn ended(&self, place: usize) -> &Ended {
+        self.ended[place].get().expect("a unit starts after all that it needs")
     }
 
     pub(super) fn lets_others_run(&self, place: usize) -> bool {
-        let Some(step) = self.ended[place].get() else { return false };
-        match step.status {
-            StepStatus::Ok | StepStatus::Reused => true,
-            StepStatus::Failed => self.checked.nodes[place].step.allow_failure && step.result.is_some(),
-            StepStatus::Skipped => false,
+        let is_allowed = |ended: &Ended| {
+            ended.step.status == StepStatus::Failed && ended.is_finished && self.checked.nodes[place].step.allow_failure
+        };
+        self.ended[place].get().is_some_and(|ended| ended.has_passed() || is_allowed(ended))
+    }
+
+    /// For a step that makes no call.
+    pub(super) fn ended_as(&self, place: usize, status: StepStatus, reasons: Vec<String>) -> Ended {
+        let step = StepResult {
+            step: self.checked.nodes[place].id.clone(),
+            status,
+            reasons,
+            result: None,
+            calls: Vec::new(),
+            outputs: Vec::new(),
+        };
+        Ended { step, items: Vec::new(), chosen: Vec::new(), is_finished: false, digest: None }
+    }
+
+    pub(super) fn end(&self, place: usize, ended: Ended) {
+        self.watcher.ended(&self.checked.outline[place], &self.ended[place].get_or_init(|| ended).step);
+    }
+
+    pub(super) fn warn(&self, text: String) {
+        self.watcher.warning(&text);
+        locked(&self.warnings).push(text);
+    }
+
+    pub(super) fn warn_of_unknown_costs(&self) {
+        let chain = self.checked.chain;
+        for cli in self.checked.costless.iter().filter(|_| chain.max_cost.or(chain.file.budget.cost_usd).is_some()) {
+            self.warn(format!(
+                "`{cli}` reports no cost, so the cost budget does not count its calls; limit `tokens` or `time` too"
+            ));
         }
-    }
-
-    /// Seals a step's failure at once, so that a kill cannot hide it.
-    pub(super) fn record_failure(&self, place: usize) -> Result<()> {
-        self.store.write_judgements(&self.task, &self.record_of(place..place + 1))
-    }
-
-    pub(super) fn record_outcome(&self, outcome: &str, fault: Option<&Error>) -> Result<()> {
-        let (outcome, error) = (Some(outcome.to_owned()), fault.map(Error::to_string));
-        self.store.write_judgements(&self.task, &ChainRun { outcome, error, ..self.record_of(0..self.ended.len()) })
-    }
-
-    fn record_of(&self, places: Range<usize>) -> ChainRun {
-        let judgements = places.filter_map(|place| self.judgement_of(place)).collect();
-        ChainRun { run: self.mark.run.clone(), file: self.mark.file.clone(), judgements, ..ChainRun::default() }
-    }
-
-    fn judgement_of(&self, place: usize) -> Option<Judgement> {
-        let step = self.ended[place].get()?;
-        Some(Judgement {
-            step: step.step.clone(),
-            call: step.result.as_ref().map(|call| call.id.clone()),
-            seal: step.result.as_ref().and_then(|call| call.seal.clone()),
-            status: step.status.to_string(),
-            reasons: step.reasons.clone(),
-            allow_failure: self.checked.nodes[place].step.allow_failure,
-        })
-    }
-
-    pub(super) fn end(&self, place: usize, status: StepStatus, reasons: Vec<String>, result: Option<GatewayResult>) {
-        let step = StepResult { step: self.checked.nodes[place].id.clone(), status, reasons, result };
-        self.watcher.ended(&self.checked.outline[place], self.ended[place].get_or_init(|| step));
     }
 }
 

@@ -1,20 +1,19 @@
-use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use indicatif::{MultiProgress, ProgressBar};
-
-use super::output::{notice, notice_text, print, print_json, to_stderr};
+use super::output::{notice, print, print_json, to_stderr};
+use super::step_lines::StepLines;
 use super::table::cell;
-use super::{advice, progress, receipt, signals};
-use crate::base::text::{excerpt, printable};
+use super::{advice, receipt, signals};
+use crate::base::text::{excerpt, printable, shell_quote};
 use crate::base::units::show_ms;
-use crate::chain::{Chain, ChainResult, ChainWatcher, PlannedStep, StepResult, StepStatus};
-use crate::engine::Progress;
+use crate::chain::{Chain, ChainResult, PlannedStep, StepStatus};
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
 use crate::model::Result;
+
+/// `EX_TEMPFAIL` in sysexits.h.
+const WAITING: i32 = 75;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway chain review.toml --var base=main --dry-run")]
@@ -30,7 +29,13 @@ pub(super) struct Args {
     /// Continue this file's last run in this folder, and reuse the steps that passed
     #[arg(long)]
     resume: bool,
-    /// How many steps may run at once; a pipeline counts as one
+    /// Approve a step that has `approve = true`; may be repeated
+    #[arg(long, value_name = "STEP")]
+    approve: Vec<String>,
+    /// Start no further call once the run and its resumes have cost this many US dollars
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<f64>,
+    /// How many steps and items may run at once; a pipeline counts as one
     #[arg(long, value_name = "N", default_value_t = Chain::DEFAULT_JOBS, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     jobs: usize,
     /// The task id [default: a new one that starts with the file's `task`]
@@ -51,6 +56,8 @@ impl Args {
         let chain = Chain::from_file(&self.file)?.jobs(self.jobs).resume(self.resume).cancel(&cancel);
         let chain = self.var.iter().fold(chain, |chain, (name, value)| chain.var(name, value));
         let chain = self.task_id.iter().fold(chain, Chain::task);
+        let chain = self.approve.iter().fold(chain, Chain::approve);
+        let chain = self.max_cost.into_iter().fold(chain, Chain::max_cost);
         let mut prepared = gateway.prepare_chain(&chain)?;
         if self.dry_run {
             return if self.json {
@@ -64,14 +71,15 @@ impl Args {
         let streams = !self.json && prepared.stream_to_stdout();
         // Live lines and a stream cannot share one terminal.
         let live = io::stderr().is_terminal() && !(streams && io::stdout().is_terminal());
-        let watcher = StepLines { terminal: live.then(MultiProgress::new), bars: Mutex::default() };
+        let watcher = StepLines::new(live, &cancel);
         let forwarding = signals::forward_to(&cancel)?;
         let result = prepared.run(&watcher)?;
         drop(forwarding);
 
         let printed = if self.json { print_json(&result) } else { print(|out| prepared.write_output(&result, out)) };
         to_stderr(&summary(&result));
-        if self.resume && result.steps.iter().all(|step| step.status != StepStatus::Reused) {
+        let is_plain = |step: &crate::chain::StepResult| step.calls.len() <= 1 && step.status != StepStatus::Reused;
+        if self.resume && self.approve.is_empty() && result.steps.iter().all(is_plain) {
             notice("no step of an earlier run in this folder could be reused");
         }
         if let Some(error) = &result.error {
@@ -79,7 +87,25 @@ impl Args {
             return Ok(125);
         }
         printed.or_else(|error| if advice::is_broken_pipe(&error) { Ok(()) } else { Err(error) })?;
-        Ok(cancel.signal().map_or((!result.success).into(), |signal| 128 + signal))
+        if let Some(command) = self.command_that_approves(&result) {
+            notice(printable(&format!("to approve and go on, run: {command}")));
+        }
+        let status = if result.outcome == "waiting" { WAITING } else { (!result.success).into() };
+        Ok(cancel.signal().map_or(status, |signal| 128 + signal))
+    }
+
+    /// This command line again, since the next run must have the same variables and log folder.
+    fn command_that_approves(&self, result: &ChainResult) -> Option<String> {
+        let mut waiting =
+            result.steps.iter().filter(|step| step.status == StepStatus::Waiting).map(|step| &step.step).peekable();
+        waiting.peek()?;
+        let given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let mut words: Vec<String> = ["cli-gateway".to_owned()].into_iter().chain(given).collect();
+        words.extend((!self.resume).then(|| "--resume".into()));
+        words.extend(
+            waiting.filter(|step| !self.approve.contains(step)).flat_map(|step| ["--approve".into(), step.clone()]),
+        );
+        Some(shell_quote(&words))
     }
 }
 
@@ -87,9 +113,10 @@ fn summary(result: &ChainResult) -> String {
     // The last step's output may have left a line open.
     let mut text = String::from("\n");
     for step in &result.steps {
-        text += &format!("{}: {}\n{}", step.step, step.status, cell(step.result.as_ref().map(receipt::receipt)));
+        text += &format!("{}: {}\n", step.step, step.status);
+        text.extend(step.calls.iter().map(receipt::receipt));
     }
-    let outcome = if result.success { "ok" } else { "failed" };
+    let outcome = if result.outcome == "cancelled" { "failed" } else { &result.outcome };
     let parts = [
         format!("task {}: {outcome}", result.task),
         format!("formula: {}", result.formula),
@@ -100,7 +127,7 @@ fn summary(result: &ChainResult) -> String {
 }
 
 fn write_outline(steps: &[PlannedStep], out: &mut dyn Write) -> io::Result<()> {
-    for PlannedStep { step, command, prompt, from, pipe, uses, after, .. } in steps {
+    for PlannedStep { step, command, prompt, from, pipe, uses, after, when, for_each, approve, .. } in steps {
         writeln!(out, "{step}: {}", printable(command))?;
         let prompt = cell(prompt.as_ref().map(|prompt| excerpt(prompt, 200)));
         let facts = [
@@ -109,74 +136,19 @@ fn write_outline(steps: &[PlannedStep], out: &mut dyn Write) -> io::Result<()> {
             ("pipe from", cell(pipe.as_ref())),
             ("uses", uses.join(", ")),
             ("after", after.join(", ")),
+            ("when", cell(when.as_ref().map(|when| excerpt(when, 200)))),
+            ("for each", cell(for_each.as_ref().map(|list| excerpt(list, 200)))),
+            ("approve", cell(approve.then_some("yes"))),
         ];
         facts
             .iter()
             .filter(|(_, value)| !value.is_empty())
             .try_for_each(|(name, value)| writeln!(out, "    {name}: {value}"))?;
     }
-    Ok(())
-}
-
-/// Says on stderr what each step does: as live lines on a terminal, and as plain ones elsewhere.
-struct StepLines {
-    terminal: Option<MultiProgress>,
-    bars: Mutex<HashMap<String, ProgressBar>>,
-}
-
-impl StepLines {
-    fn bars(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
-        self.bars.lock().unwrap_or_else(PoisonError::into_inner)
+    let known: u64 = steps.iter().filter_map(|step| step.most_calls).sum();
+    write!(out, "at most {known} call{}", if known == 1 { "" } else { "s" })?;
+    for step in steps.iter().filter(|step| step.most_calls.is_none()) {
+        write!(out, ", and {} for each item of `{}`", step.calls_per_item, step.step)?;
     }
-
-    fn say(&self, text: &str) {
-        match &self.terminal {
-            Some(terminal) => terminal.suspend(|| to_stderr(text)),
-            None => to_stderr(text),
-        }
-    }
-}
-
-impl ChainWatcher for StepLines {
-    fn began(&self, task: &str) {
-        self.say(&format!("task {}\n", printable(task)));
-    }
-
-    fn waiting_for_stdin(&self) {
-        let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
-        self.say(&notice_text(format!(
-            "waiting for stdin, which a step reads; pipe the input in, or type it and end with {end}"
-        )));
-    }
-
-    fn started(&self, step: &PlannedStep) {
-        let name = format!("[{}]", step.step);
-        match &self.terminal {
-            Some(terminal) => drop(
-                self.bars().insert(step.step.clone(), progress::line(terminal.add(ProgressBar::new_spinner()), &name)),
-            ),
-            None => self.say(&format!("{name} started: {}\n", excerpt(&step.command, 100))),
-        }
-    }
-
-    fn progress(&self, step: &PlannedStep, now: &Progress<'_>) {
-        self.bars().get(&step.step).into_iter().for_each(|bar| progress::update(bar, now));
-    }
-
-    fn ended(&self, planned: &PlannedStep, step: &StepResult) {
-        self.bars().remove(&step.step).iter().for_each(ProgressBar::finish_and_clear);
-        let call = step.result.as_ref().filter(|_| step.status != StepStatus::Reused);
-        let failed = step.status == StepStatus::Failed;
-        let allowed = if failed && planned.allow_failure { " (allowed)" } else { "" };
-        let took = cell(call.and_then(|call| call.duration_ms).map(|ms| format!(" in {}", show_ms(ms))));
-        let mut text = format!("[{}] {}{allowed}{took}\n", step.step, step.status);
-        let stderr = call.filter(|_| failed).map_or("", |call| call.stderr_tail.as_str());
-        let mut last_lines: Vec<&str> = stderr.lines().rev().filter(|line| !line.trim().is_empty()).take(5).collect();
-        last_lines.reverse();
-        let warnings = call.iter().filter(|_| !planned.feeds_pipe).flat_map(|call| &call.warnings);
-        for line in step.reasons.iter().chain(warnings).map(String::as_str).chain(last_lines) {
-            text += &format!("    {}\n", excerpt(line, 400));
-        }
-        self.say(&text);
-    }
+    writeln!(out)
 }

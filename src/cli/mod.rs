@@ -21,6 +21,7 @@ mod registry;
 mod replay;
 mod run;
 mod signals;
+mod step_lines;
 mod table;
 mod task;
 mod verify;

@@ -62,12 +62,13 @@ impl PreparedChain<'_> {
     /// If its log cannot be read, or `out` takes no more.
     pub fn write_output(&self, result: &ChainResult, out: &mut dyn Write) -> io::Result<()> {
         let last = result.steps.last().filter(|last| !self.streams || last.status == StepStatus::Reused);
-        let Some((node, call)) = self.checked.nodes.last().zip(last.and_then(|last| last.result.as_ref())) else {
-            return Ok(());
-        };
-        let call =
-            self.gateway.store().and_then(|store| store.recipes.open(&call.log_path)).map_err(io::Error::other)?;
-        if node.output() == Part::Answer { call.print_answer(out) } else { call.write_part(Part::Stdout, out) }
+        let Some((node, last)) = self.checked.nodes.last().zip(last) else { return Ok(()) };
+        let store = self.gateway.store().map_err(io::Error::other)?;
+        for id in &last.outputs {
+            let call = store.recipes.open(&store.path_of(id)).map_err(io::Error::other)?;
+            if node.output() == Part::Answer { call.print_answer(out) } else { call.write_part(Part::Stdout, out) }?;
+        }
+        Ok(())
     }
 }
 

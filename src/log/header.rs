@@ -89,8 +89,30 @@ pub(crate) struct ChainMark {
     /// The calls that had to finish first, and passed no data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) after: Vec<String>,
+    /// Its place in the step's `for_each` list, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) item: Option<usize>,
+    /// Which try it belongs to, from 1, if the step has several.
+    #[serde(default, rename = "try", skip_serializing_if = "Option::is_none")]
+    pub(crate) attempt: Option<u32>,
+    /// Its place in the step's `fallback` list, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fallback: Option<usize>,
+    /// It is the step's `expect.check`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) check: bool,
+    /// The call of the same item that this one checks, tries again or takes over from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<String>,
     /// A digest of the step's definition and inputs.
     pub(crate) key: String,
+}
+
+/// How people are shown one of a step's calls: `fix`, `review[2]` or `fix try 2 check`.
+pub(crate) fn call_label(step: &str, item: Option<usize>, attempt: Option<u32>, is_check: bool) -> String {
+    let item = item.map(|item| format!("[{item}]")).unwrap_or_default();
+    let attempt = attempt.map(|attempt| format!(" try {attempt}")).unwrap_or_default();
+    format!("{step}{item}{attempt}{}", if is_check { " check" } else { "" })
 }
 
 /// The stored sizes of stdout and stderr, which frame those sections.

@@ -255,6 +255,11 @@ pub(crate) struct Sample {
 }
 
 impl Recipe {
+    /// Whether any of its rules, for JSON or for text, names the figure.
+    pub(crate) fn reports_cost(&self) -> bool {
+        serde_json::to_string(self).is_ok_and(|rules| rules.contains("cost_usd"))
+    }
+
     /// The SHA-256 of all that the recipe says, however its files spell it. Samples do not count, nor do keys that
     /// are not set, so a release that adds a key does not make every recipe look changed.
     pub(crate) fn digest(&self) -> String {

@@ -13,12 +13,12 @@ use super::{Query, Row, Store};
 use crate::call::Recording;
 use crate::model::Result;
 
-const GATE: &str = "gate";
-const CHAIN: &str = "chain";
+pub(crate) const GATE: &str = "gate";
+pub(crate) const CHAIN: &str = "chain";
 const UNJUDGED: &str = "unjudged";
 
 /// What a chain made of one step.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Judgement {
     /// The step's id.
@@ -27,7 +27,7 @@ pub struct Judgement {
     pub call: Option<String>,
     /// That call's seal when it was judged.
     pub seal: Option<String>,
-    /// `ok`, `failed`, `skipped` or `reused`; or `unjudged`, if no record judges the call. Later versions may add
+    /// `ok`, `failed`, `skipped`, `reused`, `not_needed` or `waiting`; or `unjudged`, if no record judges the call. Later versions may add
     /// others. Only `ok` and `reused` mean that the step passed.
     pub status: String,
     /// Why it failed or was skipped.
@@ -36,6 +36,21 @@ pub struct Judgement {
     /// The chain allows this step to fail.
     #[serde(default)]
     pub allow_failure: bool,
+    /// The call's item, from 0, if the step has a `for_each`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<usize>,
+    /// The call's try, from 1, if the step has several.
+    #[serde(default, rename = "try", skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    /// The call is the step's `expect.check`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub check: bool,
+    /// For a step that is waiting, the digest of what it asks to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<String>,
+    /// For a step that has a `pick`, the item that it picked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picked: Option<usize>,
 }
 
 impl Judgement {
@@ -62,13 +77,25 @@ pub struct ChainRun {
     pub run: String,
     /// The chain's file.
     pub file: String,
-    /// `ok`, `failed` or `cancelled`. Later versions may add others. Null if no outcome is on the record, as when the
+    /// `ok`, `failed`, `cancelled`, `waiting` or `over_budget`. Later versions may add others. Null if no outcome is on the record, as when the
     /// run goes on or was killed.
     pub outcome: Option<String>,
     /// The fault of the gateway's own that stopped the run.
     pub error: Option<String>,
     /// Every step's judgement. Without an outcome, only the failures that are on the record.
     pub judgements: Vec<Judgement>,
+    /// What deserves a look.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// The name of the work tree's state as the run left it.
+    #[serde(default)]
+    pub tree: Option<String>,
+    /// When a resume last found the tree changed, in microseconds since 1970.
+    #[serde(default)]
+    pub tree_changed: Option<i64>,
+    /// The folder that the chain was run in.
+    #[serde(default)]
+    pub folder: Option<String>,
 }
 
 impl ChainRun {
@@ -105,10 +132,11 @@ impl Judgements {
         Some(recorded.cloned().unwrap_or_else(|| Judgement {
             step: mark.step.clone(),
             call: Some(id),
-            seal: None,
             status: UNJUDGED.into(),
-            reasons: Vec::new(),
-            allow_failure: false,
+            item: mark.item,
+            attempt: mark.attempt,
+            check: mark.check,
+            ..Judgement::default()
         }))
     }
 

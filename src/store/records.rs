@@ -18,12 +18,11 @@ use crate::model::{Context, Error, Result, Stream};
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) log: Log,
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) kind: String,
 }
 
 impl Record {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let log = Log::open(path)?;
         let no_record = || Error::invalid(format!("{} is a call, not a record", path.display()));
         Ok(Self { kind: log.header.record.clone().ok_or_else(no_record)?, log })

@@ -81,7 +81,12 @@ impl ChainRun {
 
     /// A line for each step that did not simply run and pass.
     pub(crate) fn remarks(&self) -> Vec<String> {
-        self.judgements.iter().filter(|judgement| judgement.status != "ok").map(Judgement::describe).collect()
+        self.judgements
+            .iter()
+            .filter(|judgement| judgement.status != "ok")
+            .map(Judgement::describe)
+            .chain(self.warnings.iter().map(|warning| format!("warning: {warning}")))
+            .collect()
     }
 }
 
@@ -89,6 +94,7 @@ impl Judgement {
     pub(crate) fn describe(&self) -> String {
         let allowed = if self.failed() && self.allow_failure { " (allowed)" } else { "" };
         let colon = if self.reasons.is_empty() { "" } else { ": " };
-        format!("{}: {}{allowed}{colon}{}", self.step, self.status, self.reasons.join("; "))
+        let label = crate::log::call_label(&self.step, self.item, self.attempt, self.check);
+        format!("{label}: {}{allowed}{colon}{}", self.status, self.reasons.join("; "))
     }
 }

@@ -95,7 +95,7 @@ fn a_dry_run_prints_the_steps_and_runs_none() {
     world
         .run("chain chain.toml --dry-run")
         .exits(0)
-        .prints("step1: tool touch ran out world\nstep2: tool cat\n    from: step1\n");
+        .prints("step1: tool touch ran out world\nstep2: tool cat\n    from: step1\nat most 2 calls\n");
     assert!(!world.path("ran").exists() && world.calls() == 0);
 }
 

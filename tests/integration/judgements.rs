@@ -130,12 +130,12 @@ fn a_second_resume_is_refused_and_names_the_first() {
 
 #[test]
 fn a_panic_in_a_step_ends_the_chain_and_keeps_what_had_finished() {
-    use cli_gateway::{Chain, ChainWatcher, CliSpec, Gateway, PlannedStep, Registry, StepStatus};
+    use cli_gateway::{Chain, ChainWatcher, CliSpec, Gateway, Registry, StepCall, StepStatus};
 
     struct Panics;
     impl ChainWatcher for Panics {
-        fn started(&self, step: &PlannedStep) {
-            assert_ne!(step.step, "b");
+        fn started(&self, call: &StepCall<'_>) {
+            assert_ne!(call.step.step, "b");
         }
     }
     let world = World::new();

@@ -19,11 +19,17 @@ use crate::model::{Context, Error, Result};
 use crate::spec::values::Scalar;
 
 /// What `steps.ID.` may be followed by.
-const FIELDS: [(&str, Field); 4] = [
+pub(super) const FIELDS: [(&str, Field); 10] = [
     ("output", Field::Output),
     ("stderr", Field::Stderr),
     ("exit_code", Field::ExitCode),
     ("log_path", Field::LogPath),
+    ("ok", Field::Ok),
+    ("lines", Field::Lines),
+    ("json", Field::Json),
+    ("diff", Field::Diff),
+    ("files", Field::Files),
+    ("items", Field::Items),
 ];
 /// Enough for a loop over every line of a large output, and an end to one that runs away.
 const FUEL: u64 = 50_000_000;
@@ -43,6 +49,12 @@ pub(super) enum Field {
     Stderr,
     ExitCode,
     LogPath,
+    Ok,
+    Lines,
+    Json,
+    Diff,
+    Files,
+    Items,
 }
 
 /// A step's place in the file, and what is wanted of it.
@@ -55,13 +67,19 @@ pub(super) struct Template {
     /// The template as minijinja gets it, while it awaits a step.
     pending: Option<String>,
     pub(super) uses: BTreeSet<Use>,
+    pub(super) uses_item: bool,
 }
 
-impl Template {
-    pub(super) fn is_final(&self) -> bool {
-        self.pending.is_none()
-    }
+/// What a template is rendered with.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub(super) steps: &'a BTreeMap<Use, Value>,
+    pub(super) item: Option<&'a Value>,
 }
+
+/// What would stand between `{{` and `}}`.
+#[derive(Clone, Debug)]
+pub(super) struct Expression(pub(super) Template);
 
 pub(super) struct Templates {
     environment: Environment<'static>,
@@ -118,8 +136,41 @@ impl Templates {
         Some(format!("the chain has no variable `{name}`{near}"))
     }
 
+    /// A template that awaits neither a step nor an item is rendered at once.
     pub(super) fn compile(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Template> {
-        let mut template = Template { text: text.to_owned(), pending: None, uses: BTreeSet::new() };
+        let mut template = self.parse(text, steps)?;
+        if template.uses.is_empty() && !template.uses_item {
+            template.text = self.render(&template, Scope { steps: &BTreeMap::new(), item: None })?;
+            template.pending = None;
+        }
+        Ok(template)
+    }
+
+    pub(super) fn compile_expression(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Expression> {
+        if text.trim().is_empty() || text.trim_start().starts_with("{{") {
+            return Err(Error::invalid(
+                "write an expression here, without braces, such as `steps.test.exit_code != 0`",
+            ));
+        }
+        let mut template = self.parse(&format!("{{{{ {text} }}}}"), steps)?;
+        let inner =
+            template.pending.as_deref().and_then(|tag| tag.strip_prefix("{{")?.strip_suffix("}}")).unwrap_or_default();
+        self.environment.compile_expression(inner).map_err(|error| Error::invalid(explain(&error)))?;
+        (template.pending, template.text) = (Some(inner.to_owned()), text.to_owned());
+        Ok(Expression(template))
+    }
+
+    /// A value that does not exist is an error, lest a misspelt key pass for `false`.
+    pub(super) fn evaluate(&self, Expression(template): &Expression, scope: Scope<'_>) -> Result<Value> {
+        let compiled = self.environment.compile_expression(template.pending.as_deref().unwrap_or_default());
+        match compiled.and_then(|expression| expression.eval(self.context(template, scope))) {
+            Ok(value) if value.is_undefined() => Err(Error::invalid(format!("`{}` has no value", template.text))),
+            evaluated => evaluated.map_err(|error| Error::invalid(format!("`{}`: {}", template.text, explain(&error)))),
+        }
+    }
+
+    fn parse(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Template> {
+        let mut template = Template { text: text.to_owned(), pending: None, uses: BTreeSet::new(), uses_item: false };
         if !text.contains("{{") && !text.contains("{%") {
             return Ok(template);
         }
@@ -141,16 +192,15 @@ impl Templates {
             return Err(Error::invalid(format!("a template's tag is never closed; {KEEP_AS_TEXT}")));
         }
         template.uses = names.uses;
-        self.check_globals(&source)?;
+        template.uses_item = self.check_globals(&source)?;
         template.pending = Some(source);
-        if template.uses.is_empty() {
-            (template.text, template.pending) = (self.render(&template, &BTreeMap::new())?, None);
-        }
         Ok(template)
     }
 
     /// Checks the syntax, and that the template uses nothing but steps, variables and minijinja's own functions.
-    fn check_globals(&self, source: &str) -> Result<()> {
+    /// Gives whether it uses `item`.
+    fn check_globals(&self, source: &str) -> Result<bool> {
+        let mut uses_item = false;
         let undeclared = |source: &str| Ok(self.environment.template_from_str(source)?.undeclared_variables(true));
         let named =
             undeclared(source).map_err(|error| Error::invalid(format!("{}; {KEEP_AS_TEXT}", explain(&error))))?;
@@ -160,6 +210,7 @@ impl Templates {
             match name.split('.').next().unwrap_or_default() {
                 "steps" if name == "steps" => return Err(unknown_field("")),
                 "steps" | "vars" => {}
+                "item" => uses_item = true,
                 root if self.environment.globals().any(|(global, _)| global == root) => {}
                 root => {
                     let message =
@@ -168,17 +219,22 @@ impl Templates {
                 }
             }
         }
-        Ok(())
+        Ok(uses_item)
+    }
+
+    fn context(&self, template: &Template, scope: Scope<'_>) -> Value {
+        let of_step = |step: usize| {
+            FIELDS.into_iter().filter_map(move |(name, field)| Some((name, scope.steps.get(&(step, field))?.clone())))
+        };
+        let steps = template.uses.iter().map(|&(step, _)| (format!("s{step}"), Value::from_pairs(of_step(step))));
+        let item = scope.item.cloned().unwrap_or_default();
+        Value::from_pairs([("vars", self.vars.clone()), ("steps", Value::from_pairs(steps)), ("item", item)])
     }
 
     /// Values are only ever inserted, so an output that looks like a template stays text.
-    pub(super) fn render(&self, template: &Template, values: &BTreeMap<Use, Value>) -> Result<String> {
+    pub(super) fn render(&self, template: &Template, scope: Scope<'_>) -> Result<String> {
         let Some(source) = &template.pending else { return Ok(template.text.clone()) };
-        let of_step = |step: usize| {
-            FIELDS.into_iter().filter_map(move |(name, field)| Some((name, values.get(&(step, field))?.clone())))
-        };
-        let steps = template.uses.iter().map(|&(step, _)| (format!("s{step}"), Value::from_pairs(of_step(step))));
-        let context = Value::from_pairs([("vars", self.vars.clone()), ("steps", Value::from_pairs(steps))]);
+        let context = self.context(template, scope);
         let render = || self.environment.render_str(source, context).map_err(|error| Error::invalid(explain(&error)));
         if !source.contains("{%") {
             return render();
@@ -206,97 +262,4 @@ fn explain(error: &minijinja::Error) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn render(text: &str, output: &str) -> Result<String, String> {
-        let vars = [("my-var", Scalar::Text("v".into())), ("on", Scalar::Boolean(true)), ("名字", Scalar::Integer(2))];
-        let mut templates =
-            Templates::new(&vars.map(|(name, value)| (name.to_owned(), value)).into(), &BTreeMap::new());
-        let template = templates.compile(text, &[("fix-it".to_owned(), 3), ("审查".to_owned(), 3)].into());
-        let rendered =
-            template.and_then(|template| templates.render(&template, &[((3, Field::Output), output.into())].into()));
-        rendered.map_err(|error| error.to_string())
-    }
-
-    #[test]
-    fn names_with_dashes_or_in_chinese_work_and_plain_text_is_left_alone() {
-        for (text, rendered) in [
-            ("{{ steps.fix-it.output }} steps.fix-it\n", "out steps.fix-it\n"),
-            ("{{steps['审查'].output}}{{ steps.审查.output|upper }}", "outOUT"),
-            ("{{ vars.my-var-}} {{ vars.on }} {{ vars.名字 + 1 }}", "vtrue 3"),
-            ("${#x} {{ 'steps.none' }} {% raw %}{{ steps.none }}{% endraw %}", "${#x} steps.none {{ steps.none }}"),
-        ] {
-            assert_eq!(render(text, "out").as_deref(), Ok(rendered));
-        }
-    }
-
-    #[test]
-    fn a_step_is_found_wherever_it_is_named_and_nowhere_else() {
-        for (text, rendered) in [
-            ("{{ steps.fix-it.output[:2] }}", "ou"),
-            ("{{ steps['fix-it']['output'][1:]|upper }}", "UT"),
-            ("{{ '}}' ~ steps.fix-it.output }}", "}}out"),
-            ("{{ {'a': {'b': steps.fix-it.output}}.a.b ~ steps.fix-it.output }}", "outout"),
-            ("{% set p = {'steps': {'n': 2}, 'vars': {'m': 3}} %}{{ p.steps.n + p.vars.m }}", "5"),
-            ("{% for c in steps.fix-it.output %}{{ loop.cycle('a', 'b') }}{% endfor %}", "aba"),
-            ("{% set a, b = 1, [2] %}{% set n = namespace(v=[]) %}{% set n.v = n.v + b -%} {{ a }}{{ n.v }}", "1[2]"),
-            ("{{ steps.fix-it.output is not none }} {{ ['a']|map('upper')|select('string')|join }}", "true A"),
-        ] {
-            assert_eq!(render(text, "out").as_deref(), Ok(rendered), "{text}");
-        }
-    }
-
-    #[test]
-    fn an_unknown_name_is_refused_before_the_step_that_it_awaits_has_run() {
-        for (tag, words) in [
-            ("{{ steps.a.output | trimm }}", "no filter `trimm`"),
-            ("{{ steps.a.output | lines | map('trimm') }}", "no filter `trimm`"),
-            ("{% filter loud %}{{ steps.a.output }}{% endfilter %}", "no filter `loud`"),
-            ("{{ steps.a.output is not blank }}", "no test `blank`"),
-            ("{{ steps.a.output.strip() }}", "`.strip()`"),
-            ("{{ steps.a.output }}{{ vars.v.strip() }}", "`.strip()`"),
-            ("{{ steps.a.output }}{{ typo[:3] }}", "unknown variable `typo`"),
-            ("{{ len(steps.a.output) }}", "unknown variable `len`"),
-            ("{{ steps.a.outptu[:3] }}", "did you mean `output`"),
-            ("{{ steps['a' ~ ''].output }}", "a step is used as"),
-        ] {
-            let mut templates = Templates::new(&[("v".to_owned(), Scalar::Integer(1))].into(), &BTreeMap::new());
-            let error = templates.compile(tag, &[("a".to_owned(), 0)].into()).unwrap_err().to_string();
-            assert!(error.contains(words), "{tag}: {error}");
-        }
-    }
-
-    #[test]
-    fn a_value_that_grows_without_end_is_refused() {
-        let looped = |value| {
-            format!(
-                "{{% set n = namespace(v='x') %}}{{% for _ in range(100000) %}}{{% set n.v = {value} %}}{{% endfor %}}"
-            )
-        };
-        let unrolled = "{% set v = 0 %}".to_owned() + &"{% set v = [v] %}".repeat(100);
-        for text in
-            ["[n.v]", "{'k': n.v}", "n", "namespace(k=n.v)", "n.v ~ n.v"].map(looped).into_iter().chain([unrolled])
-        {
-            assert!(render(&text, "").unwrap_err().contains("a value that it sets"), "{text}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded(200))]
-
-        #[test]
-        fn an_output_is_inserted_as_it_is(output in "[{}%#<&\"' 7*\n收]{0,12}") {
-            prop_assert_eq!(render("{{ steps.fix-it.output }}", &output), Ok(output));
-        }
-
-        #[test]
-        fn any_template_renders_or_is_refused_with_a_reason(pieces in prop::collection::vec(prop::sample::select(vec![
-            "{{", "}}", "{%", "%}", " steps", ".fix-it", ".output", " vars", ".on", "[", "]", "'", "-", " raw ", "收",
-        ]), 0..9)) {
-            prop_assert!(render(&pieces.concat(), "x").err().is_none_or(|reason| reason.len() > 10));
-        }
-    }
-}
+mod tests;

@@ -1,0 +1,49 @@
+//! What one item of a step has done so far. A step without a list has one item.
+
+use std::path::PathBuf;
+
+use minijinja::Value;
+
+use crate::call::GatewayResult;
+use crate::log::ChainMark;
+
+/// A call, and what its gate made of it.
+#[derive(Clone)]
+pub(super) struct Judged {
+    pub(super) result: GatewayResult,
+    /// Its place in this run, which for a reused call may differ from what its log says.
+    pub(super) mark: ChainMark,
+    pub(super) reasons: Vec<String>,
+    pub(super) is_reused: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Item {
+    /// Its place in the list, if there is one.
+    pub(super) place: Option<usize>,
+    pub(super) value: Option<Value>,
+    /// How many equal items come before it.
+    pub(super) occurrence: usize,
+    /// Which of the step's commands it has come to: 0, or the number of a fallback.
+    pub(super) command: usize,
+    pub(super) calls: Vec<Judged>,
+    pub(super) has_passed: bool,
+    /// False until its last try has been judged.
+    pub(super) is_finished: bool,
+    /// Why it has not passed.
+    pub(super) reasons: Vec<String>,
+    /// The work tree that its worktree is a copy of.
+    pub(super) root: Option<PathBuf>,
+}
+
+impl Item {
+    /// Its calls without the checks.
+    pub(super) fn own_calls(&self) -> impl DoubleEndedIterator<Item = &Judged> {
+        self.calls.iter().filter(|call| !call.mark.check)
+    }
+
+    /// The call whose output is the item's.
+    pub(super) fn last(&self) -> Option<&GatewayResult> {
+        self.own_calls().next_back().map(|call| &call.result)
+    }
+}
