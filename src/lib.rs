@@ -79,9 +79,10 @@ pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use export::graph::{GraphNode, TaskGraph};
 pub use gateway::{
-    AcceptRequest, Cancellation, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Host, InstallOutcome,
-    InstallRequest, InstalledFile, ListedCall, MaskedText, Masking, Operator, OrderRequest, Pace, PreparedCall,
-    PreparedChain, PruneRequest, Pruned, Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, Written,
+    AcceptRequest, Cancellation, DetachedChain, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Host,
+    InstallOutcome, InstallRequest, InstalledFile, ListedCall, MaskedText, Masking, Operator, OrderRequest, Pace,
+    PreparedCall, PreparedChain, PruneRequest, Pruned, Request, SpecCheck, SpecDetail, SpecSummary, SpecValue,
+    TaskCancellation, TaskStatus, Written,
 };
 pub use model::{
     ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, State, Stream, Usage, Verdict,

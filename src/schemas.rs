@@ -44,6 +44,8 @@ fn the_schema_files_match_the_types() {
         ("chain-result", for_readers::<ChainResult>()),
         ("order", for_readers::<crate::Order>()),
         ("acceptance", for_readers::<crate::Acceptance>()),
+        ("chain-detached", for_readers::<crate::DetachedChain>()),
+        ("task-status", for_readers::<crate::TaskStatus>()),
         ("task", for_readers::<crate::Task>()),
         ("tasks", for_readers::<Vec<crate::TaskSummary>>()),
         ("task-graph", for_readers::<crate::TaskGraph>()),

@@ -98,7 +98,7 @@ pub(crate) fn check(store: &Store, report: &str, asked: &Claims) -> Result<Repor
     let mut audit = Audit {
         finder: Finder::new(store, &receipts),
         evidence: Evidence::new(store, receipts.iter().flat_map(|receipt| &receipt.paths)),
-        asked: Claims { cli: asked.cli.clone(), task: asked.task.clone(), ..Claims::new() },
+        asked: Claims { cli: asked.cli.clone(), task: asked.task.clone(), really_ran: true, ..Claims::new() },
         claims: Vec::new(),
         receipts: 0,
         cited: Vec::new(),

@@ -24,6 +24,8 @@ pub struct Claims {
     pub(super) cli: Option<String>,
     pub(super) task: Option<String>,
     pub(super) contains: Vec<String>,
+    /// No recording or stub stood in for its CLI.
+    pub(super) really_ran: bool,
 }
 
 impl Claims {
@@ -42,7 +44,7 @@ impl Claims {
         Self { exit: Some(code), ..self }
     }
 
-    /// It is a call of this CLI.
+    /// It is a call of this CLI, and was not played back.
     pub fn cli(self, name: impl Into<String>) -> Self {
         Self { cli: Some(name.into()), ..self }
     }
@@ -138,6 +140,11 @@ pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Cla
         let Some(claimed) = claimed else { continue };
         let instead = actual.map_or_else(|| format!("it has no {name}"), |actual| format!("its {name} is {actual}"));
         checks.push(Check::new(format!("{name}={claimed}"), differs(actual == Some(claimed), instead)));
+    }
+    if let Some(remark) = result.playback_remark() {
+        let is_claimed = claims.really_ran || claims.cli.is_some();
+        let claim = "its CLI really ran";
+        checks.push(if is_claimed { Check::new(claim, Some(remark)) } else { Check::open(claim, remark) });
     }
     for text in &claims.contains {
         let fault = lacks(call, text).at("read", call.path())?;

@@ -5,9 +5,13 @@ use std::io;
 use serde::Serialize;
 
 use super::Recording;
-use crate::log::Trailer;
+use crate::log::{Header, Trailer};
 use crate::model::{Failure, State, Usage, Verdict};
 use crate::observe::{Exit, Findings, Judgement, judge};
+
+/// The usage of a call that was played back, whatever its stream says.
+pub(crate) const NOTHING_SPENT: Usage =
+    Usage { input_tokens: Some(0), cached_tokens: Some(0), output_tokens: Some(0), cost_usd: Some(0.0) };
 
 /// The payload of a call's `exit` event.
 #[derive(Debug, Serialize)]
@@ -25,7 +29,7 @@ pub(crate) struct Conclusion {
 }
 
 impl Conclusion {
-    pub(crate) fn new(state: State, trailer: Option<&Trailer>, found: Option<&Findings>) -> Self {
+    pub(crate) fn new(header: &Header, state: State, trailer: Option<&Trailer>, found: Option<&Findings>) -> Self {
         let exit = Exit {
             state,
             code: trailer.map(|trailer| trailer.exit_code),
@@ -40,7 +44,10 @@ impl Conclusion {
             verdict,
             reasons,
             failure,
-            usage: found.map(|found| found.usage_since(trailer.and_then(|trailer| trailer.totals_before))),
+            usage: found.map(|found| match header.playback {
+                Some(_) => NOTHING_SPENT,
+                None => found.usage_since(trailer.and_then(|trailer| trailer.totals_before)),
+            }),
             disagreement: None,
         }
     }
@@ -59,7 +66,7 @@ impl Recording {
 
     pub(crate) fn conclusion(&self) -> io::Result<Conclusion> {
         let log = &self.log;
-        let mut conclusion = Conclusion::new(log.state, log.trailer.as_ref(), self.observed()?);
+        let mut conclusion = Conclusion::new(&log.header, log.state, log.trailer.as_ref(), self.observed()?);
         let Some(trailer @ Trailer { verdict: Some(sealed), .. }) = &log.trailer else { return Ok(conclusion) };
         let (sealed, today) = (*sealed, conclusion.verdict);
         let Some(recipe) = self.recipe() else {

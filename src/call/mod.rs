@@ -18,7 +18,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub(crate) use asked::{asked, own_words};
-pub(crate) use conclusion::Conclusion;
+pub(crate) use conclusion::{Conclusion, NOTHING_SPENT};
 pub(crate) use events::CallEvents;
 pub use result::GatewayResult;
 pub use transcript::{EntryContent, Position, Speaker, ToolCall, ToolResult, Transcript, Turn, TurnEntry};
@@ -26,7 +26,7 @@ pub use view::{ReplayNotice, ReplayView};
 
 use crate::base::files::{FnWriter, copy_all};
 use crate::base::text::shell_quote;
-use crate::log::Log;
+use crate::log::{Log, STUB};
 use crate::model::{Context, Format, Result, State, Stream};
 use crate::observe::{Emit, Event, Findings, NoEvents, Observer, TEXT_WINDOW};
 use crate::plan::{element_of, format};
@@ -121,7 +121,9 @@ impl Recording {
     }
 
     fn recipe(&self) -> Option<Arc<Recipe>> {
-        self.recipes.of(&self.log.header.element).ok().flatten()
+        // A stub is plain text, whichever CLI it stood in for.
+        let is_stub = self.log.header.playback.as_deref() == Some(STUB);
+        self.recipes.of(&self.log.header.element).ok().flatten().filter(|_| !is_stub)
     }
 
     /// How stdout is read. A call that printed the recipe's stream is parsed, observed or not.
@@ -161,7 +163,7 @@ impl Recording {
         Ok(observer.finish(&asked(&self.log.header, &recipe), self.side_file()?, out))
     }
 
-    fn side_file(&self) -> io::Result<Option<Vec<u8>>> {
+    pub(crate) fn side_file(&self) -> io::Result<Option<Vec<u8>>> {
         let Some(section) = self.log.section(SIDE_FILE_SECTION) else { return Ok(None) };
         let mut bytes = Vec::new();
         section.take(SIDE_FILE_LIMIT).read_to_end(&mut bytes)?;

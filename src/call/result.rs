@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Conclusion, Recording};
 use crate::base::text::shell_quote;
-use crate::log::Trailer;
+use crate::log::{STUB, Trailer};
 use crate::model::{Changes, Context, Failure, Result, State, Stream, Usage, Verdict};
 use crate::plan::DEFAULT_TAIL;
 use crate::workspace::RecordedChanges;
@@ -88,6 +88,9 @@ pub struct GatewayResult {
     /// What the call changed in its git work tree. Null if that was not recorded.
     #[serde(default)]
     pub changes: Option<Changes>,
+    /// The id of the recording that stood in for the CLI, or `stub`. Null for a real run.
+    #[serde(default)]
+    pub playback: Option<String>,
     /// The SHA-256 that covers the finished log.
     pub seal: Option<String>,
     /// The log file.
@@ -101,6 +104,14 @@ fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
 }
 
 impl GatewayResult {
+    /// Says what answered in place of the CLI, if anything did.
+    pub(crate) fn playback_remark(&self) -> Option<String> {
+        Some(match self.playback.as_deref()? {
+            STUB => format!("a stub answered, and {} did not run", self.element),
+            id => format!("played back from {id}, and {} did not run", self.element),
+        })
+    }
+
     /// The status that a shell would show for the call.
     pub(crate) fn exit_status(&self) -> i32 {
         match (self.state, self.exit_code) {
@@ -138,6 +149,7 @@ impl Recording {
         let unfinished = Trailer::default();
         let trailer = log.trailer.as_ref().unwrap_or(&unfinished);
         let from_stream = found.iter().flat_map(|found| &found.warnings.0);
+        let session_id = found.and_then(|found| found.session_id.clone()).or_else(|| trailer.session_id.clone());
         let argv = header.argv_text();
         Ok(GatewayResult {
             id: log.id(),
@@ -176,12 +188,13 @@ impl Recording {
             parent: header.parent.clone(),
             step: header.chain.as_ref().map(|chain| chain.step.clone()),
             answer: None,
-            session_id: found.and_then(|found| found.session_id.clone()).or_else(|| trailer.session_id.clone()),
+            session_id: session_id.filter(|_| header.playback.is_none()),
             model: found.and_then(|found| found.model.clone()),
             usage,
             notes: found.map(|found| found.notes),
             // A log whose list is damaged must still open, so that `verify` can say so.
             changes: self.recorded_changes().ok().flatten().map(RecordedChanges::summary),
+            playback: header.playback.clone(),
             seal: log.seal.clone(),
             log_path: log.path.clone(),
         })

@@ -15,13 +15,16 @@ use crate::call::Recording;
 use crate::engine::{CallWatcher, Engine};
 use crate::exec::Cancel;
 use crate::model::{Context, Result};
-use crate::plan::Plan;
 
 impl Run<'_> {
     /// Every call outside a pipeline is made here.
-    fn make_call(&self, plan: &Plan, cancel: &Cancel, watcher: &mut dyn CallWatcher) -> Result<Recording> {
+    fn make_call(&self, prepared: &Prepared, cancel: &Cancel, watcher: &mut dyn CallWatcher) -> Result<Recording> {
         let engine = Engine { store: &self.store, caller: &self.checked.caller, cancel, sole_call: false };
-        Ok(engine.call(plan, watcher)?.recording)
+        let finished = match &prepared.playback {
+            Some(playback) => engine.play(&prepared.plan, playback, watcher)?,
+            None => engine.call(&prepared.plan, watcher)?,
+        };
+        Ok(finished.recording)
     }
 
     /// Why no call may start now, if none may.
@@ -42,7 +45,7 @@ impl Run<'_> {
     ) -> Result<Judged> {
         let recording = self.with_label(place, prepared, |call| {
             self.watcher.started(call);
-            self.make_call(&prepared.plan, cancel, &mut StepWatcher { chain: self.watcher, call })
+            self.make_call(prepared, cancel, &mut StepWatcher { chain: self.watcher, call })
         })?;
         self.judge(place, command, prepared, &recording, false)
     }
@@ -135,9 +138,8 @@ impl Run<'_> {
             .clone()
             .zip(&stages)
             .for_each(|(place, stage)| self.with_label(place, stage, |call| self.watcher.started(call)));
-        let plans: Vec<&Plan> = stages.iter().map(|stage| &stage.plan).collect();
         let streams = self.streams && steps.end == self.ended.len();
-        let calls = pipeline::run(&self.store, &self.lock, recorder, &plans, streams, &self.cancel, self.watcher)?;
+        let calls = pipeline::run(&self.store, &self.lock, recorder, &stages, streams, &self.cancel, self.watcher)?;
         // A fault in one stage does not keep the others from being judged.
         let mut outcome = Ok(());
         for ((place, stage), call) in steps.zip(&stages).zip(calls) {

@@ -84,6 +84,7 @@ impl Chain {
         }
         (0..nodes.len()).try_for_each(|place| self.check_references(&nodes, place))?;
         self.check_run(&nodes)?;
+        self.substitutes.check(&nodes)?;
         let units = self.units(&nodes)?;
         let uses = nodes.iter().flat_map(|node| node.uses().into_iter().chain(node.expression_uses()));
         let diffed = uses
@@ -135,7 +136,7 @@ impl Checked<'_> {
             for command in &node.commands {
                 let Some((cli, line)) = self.check_command(node, place, command, item.as_ref())? else { continue };
                 shown.get_or_insert(line);
-                missing.push(self.missing[&cli].clone());
+                missing.push(self.missing[&cli].clone().filter(|_| !chain.substitutes.answer_step(node)));
             }
             // A CLI may be missing as long as a fallback is there.
             if let Some(Some(why)) = missing.first().filter(|_| missing.iter().all(Option::is_some)) {
@@ -144,6 +145,7 @@ impl Checked<'_> {
             if let Some(check) = &node.check
                 && let Some((cli, _)) = self.check_command(node, place, check, item.as_ref())?
                 && let Some(why) = &self.missing[&cli]
+                && !chain.substitutes.answer_check(node)
             {
                 return Err(chain.fault(place, "expect/check/cli", why));
             }
@@ -235,7 +237,12 @@ impl Checked<'_> {
             };
             return Err(blame(key, refusal.into()));
         }
-        if (words.prompt.is_some() || command.observe)
+        let is_played = match command.table.starts_with("expect") {
+            true => chain.substitutes.answer_check(node),
+            false => chain.substitutes.answer_step(node),
+        };
+        if !is_played
+            && (words.prompt.is_some() || command.observe)
             && !plan.observe.as_ref().is_some_and(|(_, recipe)| recipe.reports_cost())
         {
             self.costless.insert(words.cli.clone());

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use super::ChainWatcher;
+use super::prepare::Prepared;
 use crate::call::Recording;
 use crate::engine::live;
 use crate::exec::recorders::Pipeline;
@@ -22,15 +23,19 @@ pub(super) fn run(
     store: &Store,
     lock: &RunLock,
     recorder: &Path,
-    plans: &[&Plan],
+    stages: &[Prepared],
     streams: bool,
     cancel: &Cancel,
     watcher: &dyn ChainWatcher,
 ) -> Result<Vec<Recording>> {
+    let plans: Vec<&Plan> = stages.iter().map(|stage| &stage.plan).collect();
     for id in plans.iter().filter_map(|plan| plan.id.as_deref()) {
         lock.note_plan(id).at("write a log in", &store.dir)?;
     }
-    let files = plans.iter().map(|plan| live::hand_over(store, plan)).collect::<Result<Vec<_>>>()?;
+    let files = stages
+        .iter()
+        .map(|stage| live::hand_over(store, &stage.plan, stage.playback.as_ref()))
+        .collect::<Result<Vec<_>>>()?;
     let paths: Vec<PathBuf> = files.iter().map(|file| file.0.clone()).collect();
     let logs: Vec<PathBuf> = plans.iter().map(|plan| store.path_of(plan.id.as_deref().unwrap_or_default())).collect();
 

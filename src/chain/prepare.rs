@@ -14,6 +14,7 @@ use super::template::Scope;
 use crate::base::clock::Moment;
 use crate::base::digest::Digest;
 use crate::call::GatewayResult;
+use crate::engine::Playback;
 use crate::log::{ChainMark, Header, Input, Part, new_id};
 use crate::model::{Context, Error, Failure, Result};
 use crate::observe::INLINE_LIMIT;
@@ -47,6 +48,8 @@ struct Gathered {
 pub(super) struct Prepared {
     pub(super) plan: Plan,
     pub(super) key: String,
+    /// What answers in place of the CLI.
+    pub(super) playback: Option<Playback>,
     /// The work tree that the call's worktree is a copy of.
     pub(super) root: Option<PathBuf>,
     _spools: Vec<Spool>,
@@ -107,6 +110,7 @@ impl Run<'_> {
             input.at = input.at.zip(prompt_length).map(|(at, before): (u64, u64)| before + at);
         }
         let key = self.key(place, item, command, turn, &plan, &words, &gathered.digests)?;
+        let key = checked.key_under_playback(place, key);
         let ids = |steps: &[usize]| {
             steps.iter().flat_map(|&step| self.ended(step).step.outputs.iter().cloned()).collect::<Vec<_>>()
         };
@@ -136,7 +140,8 @@ impl Run<'_> {
             follows,
             ..self.mark.clone()
         });
-        Ok(Prepared { plan, key, root, _spools: gathered.spools })
+        let playback = checked.chain.substitutes.choose(self.recordings.as_ref(), &mut plan);
+        Ok(Prepared { plan, key, playback, root, _spools: gathered.spools })
     }
 
     /// A digest of all that a call's outcome depends on, by which a resume knows it again. Stored runs have these
@@ -228,7 +233,7 @@ impl Run<'_> {
                 let no_session =
                     || Error::invalid(format!("{} names no conversation of `{}` to continue", source.id, words.cli));
                 session =
-                    Some(source.session_id.as_deref().filter(|_| source.element == words.cli).ok_or_else(no_session)?);
+                    Some(self.session_of(source, node).filter(|_| source.element == words.cli).ok_or_else(no_session)?);
                 let level = self.store.recipes.open(&source.log_path)?.log.header.access;
                 command.access = command.access.or(level.and_then(|level| level.parse().ok()));
             }
@@ -237,10 +242,10 @@ impl Run<'_> {
         if let Some((feedback, prompt)) = turn.feedback.zip(words.prompt.clone()) {
             // A conversation that has outgrown its window starts afresh.
             let last = turn.follows.filter(|last| last.element == words.cli && last.failure != Some(Failure::Context));
-            if let Some(session) = last.and_then(|last| last.session_id.as_deref()) {
+            if let Some(session) = last.and_then(|last| self.session_of(last, node)) {
                 let words = Words { prompt: Some(feedback.into()), ..words.clone() };
                 let plan =
-                    checked.plan(&command, &words, Setting { task, session: Some(session), ..Setting::default() });
+                    checked.plan(&command, &words, Setting { task, session: Some(&session), ..Setting::default() });
                 if let Some(plan) = plan.ok().filter(|plan| plan.refusal.is_none()) {
                     return Ok((plan, words));
                 }
@@ -254,7 +259,10 @@ impl Run<'_> {
         }
         gathered.inputs.extend(used);
         let feed = std::mem::take(&mut gathered.pieces);
-        Ok((checked.plan(&command, &words, Setting { feed, task, session, is_draft: false })?, words))
+        Ok((
+            checked.plan(&command, &words, Setting { feed, task, session: session.as_deref(), is_draft: false })?,
+            words,
+        ))
     }
 
     /// Gathers what the step reads on stdin.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::playback::Substitutes;
 use crate::base::files::real_path;
 use crate::exec::Cancel;
 use crate::model::{Context, Result};
@@ -32,6 +33,7 @@ pub struct Chain {
     pub(super) input: Option<Vec<u8>>,
     pub(super) approved: Vec<String>,
     pub(super) max_cost: Option<f64>,
+    pub(super) substitutes: Substitutes,
     pub(super) cancel: Cancel,
 }
 
@@ -74,6 +76,7 @@ impl Chain {
             input: None,
             approved: Vec::new(),
             max_cost: None,
+            substitutes: Substitutes::default(),
             cancel: Cancel::new(),
         })
     }

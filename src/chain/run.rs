@@ -22,6 +22,7 @@ use crate::plan::DEFAULT_MAX_OUTPUT;
 use crate::spec::chain::Budget;
 use crate::store::Store;
 use crate::store::judgements::ChainRun;
+use crate::store::recordings::Recordings;
 use crate::store::runs::RunLock;
 use crate::workspace::Workspace;
 
@@ -35,6 +36,8 @@ pub(super) struct Run<'a> {
     pub(super) stdin: Option<Spool>,
     pub(super) earlier: LastRun,
     pub(super) lock: RunLock,
+    /// What answers the prompted calls, if a task is played back.
+    pub(super) recordings: Option<Recordings>,
     /// The items of each step that has been opened.
     pub(super) items: Vec<OnceLock<Vec<Mutex<Item>>>>,
     pub(super) ended: Vec<OnceLock<Ended>>,
@@ -99,6 +102,7 @@ impl<'a> Run<'a> {
             folder: folder.to_string_lossy().into(),
             ..ChainMark::default()
         };
+        let recordings = chain.substitutes.load(&store)?;
         let (earlier, lock) = claim(&store, chain, &mark, root.as_deref())?;
         mark.run = earlier.run.clone();
         let file_stem = chain.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -119,12 +123,14 @@ impl<'a> Run<'a> {
             mark,
             earlier,
             lock,
+            recordings,
             cancel,
             _listening,
             root,
             watcher,
             streams,
         };
+        run.lock.serve(&run.task, &chain.cancel)?;
         run.notice_changed_tree().map(|()| run)
     }
 
@@ -213,7 +219,7 @@ fn spool_input(checked: &Checked<'_>, store: &Store, watcher: &dyn ChainWatcher)
     Spool::fill(store, |out| copy_own_stdin(out, &chain.cancel, watcher)).map(Some)
 }
 
-fn copy_own_stdin(out: &mut dyn Write, cancel: &Cancel, watcher: &dyn ChainWatcher) -> io::Result<()> {
+pub(super) fn copy_own_stdin(out: &mut dyn Write, cancel: &Cancel, watcher: &dyn ChainWatcher) -> io::Result<()> {
     // In short waits, so that a cancellation is not kept waiting.
     if !(0..60).any(|_| cancel.is_cancelled() || sys::stdin_has_news(SILENT_STDIN / 60)) {
         watcher.waiting_for_stdin();

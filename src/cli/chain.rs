@@ -5,12 +5,15 @@ use super::output::{notice, print, print_json, to_stderr};
 use super::step_lines::StepLines;
 use super::table::cell;
 use super::{advice, receipt, signals};
+use crate::base::files::expand_home;
 use crate::base::text::{excerpt, printable, shell_quote};
 use crate::base::units::show_ms;
 use crate::chain::{Chain, ChainResult, PlannedStep, StepStatus};
 use crate::exec::Cancel;
 use crate::gateway::Gateway;
 use crate::model::Result;
+use crate::spec::cli::MAX_PROMPT;
+use crate::spec::source::read_file;
 
 /// `EX_TEMPFAIL` in sysexits.h.
 const WAITING: i32 = 75;
@@ -35,6 +38,15 @@ pub(super) struct Args {
     /// Start no further call once the run and its resumes have cost this many US dollars
     #[arg(long, value_name = "USD")]
     max_cost: Option<f64>,
+    /// Answer each prompted step from this task's recording of it, and run the other steps for real
+    #[arg(long, value_name = "TASK")]
+    playback: Option<String>,
+    /// Answer a prompted step with this file's text; may be repeated
+    #[arg(long, value_name = "STEP=FILE", value_parser = stub)]
+    stub: Vec<(String, PathBuf)>,
+    /// Run the chain in the background, and print its task id for `wait` and `cancel`
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
     /// How many steps and items may run at once; a pipeline counts as one
     #[arg(long, value_name = "N", default_value_t = Chain::DEFAULT_JOBS, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     jobs: usize,
@@ -50,7 +62,18 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
+fn stub(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=').map(|(step, file)| (step.into(), expand_home(file.as_ref()))).ok_or("write it as STEP=FILE")
+}
+
 impl Args {
+    fn detach(&self, gateway: &Gateway, chain: &Chain, cancel: &Cancel) -> Result<i32> {
+        let detached = gateway.detach_chain(chain, &StepLines::new(false, cancel))?;
+        detached.warnings.iter().for_each(|warning| notice(format!("warning: {warning}")));
+        if self.json { print_json(&detached) } else { print(|out| writeln!(out, "{}", printable(&detached.task))) }
+            .map(|()| 0)
+    }
+
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
         let cancel = Cancel::new();
         let chain = Chain::from_file(&self.file)?.jobs(self.jobs).resume(self.resume).cancel(&cancel);
@@ -58,6 +81,13 @@ impl Args {
         let chain = self.task_id.iter().fold(chain, Chain::task);
         let chain = self.approve.iter().fold(chain, Chain::approve);
         let chain = self.max_cost.into_iter().fold(chain, Chain::max_cost);
+        let mut chain = self.playback.iter().fold(chain, Chain::playback);
+        for (step, file) in &self.stub {
+            chain = chain.stub(step, read_file(file, MAX_PROMPT).map_err(advice::as_usage)?);
+        }
+        if self.detach {
+            return self.detach(gateway, &chain, &cancel);
+        }
         let mut prepared = gateway.prepare_chain(&chain)?;
         if self.dry_run {
             return if self.json {

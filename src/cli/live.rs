@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::live_task;
 use super::output::{notice, print_json, to_stderr};
 use super::receipt::{self, ReceiptFile};
 use crate::base::text::count;
@@ -12,7 +13,11 @@ use crate::model::{Result, State};
 #[command(after_help = "Example:\n  cli-gateway run --detach -- cargo test\n  cli-gateway wait last --timeout 9m")]
 pub(super) struct Wait {
     /// A log's path, an id or part of one, or `last`
-    call: PathBuf,
+    #[arg(required_unless_present = "task_id")]
+    call: Option<PathBuf>,
+    /// All the chains and calls of this task, instead of one call
+    #[arg(long, value_name = "ID", conflicts_with = "call")]
+    task_id: Option<String>,
     /// Give up after this long with status 124, and leave the call running
     #[arg(long, value_name = "T", value_parser = parse_duration, allow_hyphen_values = true)]
     timeout: Option<Duration>,
@@ -27,7 +32,10 @@ pub(super) struct Wait {
 impl Wait {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
         let receipt_file = self.receipt_to.as_deref().map(ReceiptFile::new).transpose()?;
-        let call = gateway.wait(&self.call, self.timeout)?;
+        if let Some(task) = &self.task_id {
+            return live_task::wait(gateway, task, self.timeout, self.json, receipt_file);
+        }
+        let call = gateway.wait(self.call.clone().unwrap_or_default(), self.timeout)?;
         let result = call.result()?;
         if self.json {
             print_json(&result)?;
@@ -48,12 +56,20 @@ impl Wait {
 #[command(after_help = "Example:\n  cli-gateway cancel last")]
 pub(super) struct Cancel {
     /// A log's path, an id or part of one, or `last`
-    call: PathBuf,
+    #[arg(required_unless_present = "task_id")]
+    call: Option<PathBuf>,
+    /// All the chains and calls of this task, instead of one call
+    #[arg(long, value_name = "ID", conflicts_with = "call")]
+    task_id: Option<String>,
 }
 
 impl Cancel {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
-        let Cancellation { recording, was_running, leftovers } = gateway.cancel(&self.call)?;
+        if let Some(task) = &self.task_id {
+            return live_task::cancel(gateway, task);
+        }
+        let Cancellation { recording, was_running, leftovers } =
+            gateway.cancel(self.call.clone().unwrap_or_default())?;
         let result = recording.brief()?;
         let id = &result.id;
         match result.state {

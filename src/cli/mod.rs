@@ -9,6 +9,7 @@ mod call_options;
 mod chain;
 mod doctor;
 mod live;
+mod live_task;
 mod logs;
 mod manual;
 mod order;
@@ -100,9 +101,9 @@ enum Command {
     ///
     /// The status is 1 if a claim is false, or a log is altered or has no seal.
     Verify(verify::Args),
-    /// Wait for a call to end, and exit with its status
+    /// Wait for a call or a task to end, and exit with its status
     Wait(live::Wait),
-    /// Stop a running call, and all that it started
+    /// Stop a running call or task, and all that it started
     Cancel(live::Cancel),
     /// Remove old logs, with their events and spools, and tell the ledger
     ///

@@ -1,14 +1,15 @@
-//! The gateway as its own helper: a detached call, or a stage of a pipeline.
+//! The gateway as its own helper: a detached call or chain, or a stage of a pipeline.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::output::{self, print, print_text};
 use super::signals;
+use crate::chain::{Announcement, Chain, ChainWatcher};
 use crate::engine::{CallWatcher, Uncaptured};
 use crate::exec::{Cancel, Sink};
 use crate::gateway::Gateway;
-use crate::model::{Result, Stream};
+use crate::model::{Error, Result, Stream};
 use crate::registry::Registry;
 
 #[derive(clap::Args)]
@@ -16,6 +17,9 @@ pub(super) struct Args {
     /// Print the call's id once it has a log, instead of its output
     #[arg(long)]
     announce: bool,
+    /// The plan is of a chain; print its task once it has begun
+    #[arg(long)]
+    chain: bool,
     plan: PathBuf,
 }
 
@@ -41,10 +45,38 @@ impl CallWatcher for Stage {
     }
 }
 
+struct Announcer;
+
+impl ChainWatcher for Announcer {
+    fn began(&self, task: &str) {
+        announce(&Announcement::Began { task: task.into() });
+    }
+}
+
+/// Whoever asked may have gone. The chain goes on all the same.
+fn announce(news: &Announcement) {
+    let _ = print_text(format_args!("{}\n", serde_json::json!(news)));
+}
+
+/// How the run ends is on the record, where `wait` finds it.
+fn run_chain(plan: &Path, cancel: &Cancel) -> Result<i32> {
+    let (chain, registry) = Chain::take_over(plan)?;
+    let gateway =
+        Gateway::new().registry(registry).log_dir(plan.parent().unwrap_or(plan)).recorder(super::own_program()?);
+    match gateway.prepare_chain(&chain.cancel(cancel)).and_then(|prepared| prepared.run(&Announcer)) {
+        Err(error @ Error::Usage { .. }) => announce(&Announcement::Refused { why: error.to_string() }),
+        ran => drop(ran?),
+    }
+    Ok(0)
+}
+
 impl Args {
     pub(super) fn execute(&self) -> Result<i32> {
         let cancel = Cancel::new();
         let forwarding = signals::forward_to(&cancel)?;
+        if self.chain {
+            return run_chain(&self.plan, &cancel);
+        }
         // The plan holds all that the specs say, so none of the user's is read again.
         let gateway = Gateway::new().registry(Registry::built_in());
         let call = gateway.take_over(&self.plan, &cancel)?.owning_the_process();

@@ -1,7 +1,7 @@
 //! Recording what a call changes: a snapshot before it runs, another after, and the patch between them.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::open_call::OpenCall;
 use super::overlaps::Presence;
@@ -18,10 +18,15 @@ pub(super) struct Watch {
 }
 
 impl OpenCall<'_> {
+    /// The root of the work tree that the call runs in.
+    pub(super) fn tree_root(&self, caller: &Environment) -> Option<PathBuf> {
+        let folder = self.plan.cwd.as_deref().map(Path::new).or(caller.folder.as_deref());
+        Workspace::root_of(folder?, &caller.variables)
+    }
+
     /// `None` if the call is not to record its changes, or runs outside a work tree.
     pub(super) fn watch_tree(&self, caller: &Environment) -> Option<Result<Watch>> {
-        let folder = self.plan.cwd.as_deref().map(Path::new).or(caller.folder.as_deref());
-        let root = Workspace::root_of(folder.filter(|_| self.plan.changes)?, &caller.variables)?;
+        let root = self.plan.changes.then(|| self.tree_root(caller))??;
         let begin = || {
             let presence =
                 Presence::announce(self.store, &root, self.id(), &caller.lineage()).at("write in", self.log_dir())?;

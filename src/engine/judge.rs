@@ -17,8 +17,10 @@ impl OpenCall<'_> {
             Some(framed) => observer.finish(&asked, side_file, &mut framed.events),
             None => observer.finish(&asked, side_file, &mut NoEvents),
         };
-        trailer.session_id = found.session_id.clone();
-        trailer.session_totals = found.session_totals.filter(|totals| *totals != Usage::default());
+        if self.header.playback.is_none() {
+            trailer.session_id = found.session_id.clone();
+            trailer.session_totals = found.session_totals.filter(|totals| *totals != Usage::default());
+        }
         if (self.plan.resumes || asked.forks) && trailer.session_totals.is_some() {
             trailer.totals_before = self.totals_before(&asked, &found);
             if trailer.totals_before.is_none() {
@@ -29,7 +31,7 @@ impl OpenCall<'_> {
         if let Answer::Said { text: Some(text), .. } = &found.answer {
             trailer.answer = Some(Digest::of(text.as_bytes()));
         }
-        let conclusion = Conclusion::new(trailer.state, Some(trailer), Some(&found));
+        let conclusion = Conclusion::new(self.header, trailer.state, Some(trailer), Some(&found));
         if let Some(framed) = &mut self.events {
             framed.close(&found, &conclusion);
         }

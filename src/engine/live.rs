@@ -4,9 +4,14 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
+use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Playback;
 use crate::base::clock::Moment;
 use crate::base::files::{self, Scratch};
 use crate::exec::{recorders, signal, sys};
@@ -19,9 +24,14 @@ const POLL: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(2);
 
 /// Writes a plan where a recorder can take it. It may hold secrets, so it is private and short-lived.
-pub(crate) fn hand_over(store: &Store, plan: &Plan) -> Result<Scratch> {
+pub(crate) fn hand_over(store: &Store, plan: &Plan, playback: Option<&Playback>) -> Result<Scratch> {
     let id = plan.id.clone().unwrap_or_else(|| new_id(Moment::now(), &plan.element));
-    let path = Scratch(Sibling::Plan.of(&store.path_of(&id)));
+    write_plan(store, &id, &(plan, playback))
+}
+
+/// As [`hand_over`], for any work that a recorder can take.
+pub(crate) fn write_plan(store: &Store, id: &str, plan: &impl Serialize) -> Result<Scratch> {
+    let path = Scratch(Sibling::Plan.of(&store.path_of(id)));
     let write = || {
         files::create_private_dir(&store.dir)?;
         files::create_private(&path.0)?.write_all(&serde_json::to_vec(plan)?)
@@ -30,7 +40,7 @@ pub(crate) fn hand_over(store: &Store, plan: &Plan) -> Result<Scratch> {
 }
 
 /// The other end of [`hand_over`].
-pub(crate) fn take_over(path: &Path) -> Result<Plan> {
+pub(crate) fn take_over<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let plan = fs::read(path).at("read", path)?;
     fs::remove_file(path).at("remove", path)?;
     serde_json::from_slice(&plan).map_err(|error| {
@@ -40,8 +50,9 @@ pub(crate) fn take_over(path: &Path) -> Result<Plan> {
 
 /// Starts the call in a recorder that outlives this process, and returns its id once it has a log.
 pub(crate) fn detach(store: &Store, recorder: &Path, plan: &Plan) -> Result<String> {
-    let file = hand_over(store, plan)?;
-    recorders::detach(recorder, &file.0, plan.reads_own_stdin()).doing(|| "start the call in the background".into())
+    let file = hand_over(store, plan, None)?;
+    let stdin = if plan.reads_own_stdin() { Stdio::inherit() } else { Stdio::null() };
+    recorders::detach(recorder, "--announce", &file.0, stdin).doing(|| "start the call in the background".into())
 }
 
 /// Returns whether the call ended within the time.

@@ -10,6 +10,8 @@ pub(crate) mod live;
 mod live_events;
 mod open_call;
 mod overlaps;
+mod playback;
+mod recorded_patch;
 mod runner;
 mod side_file;
 mod watcher;
@@ -17,13 +19,16 @@ mod watcher;
 use std::time::Duration;
 
 use open_call::OpenCall;
+pub(crate) use playback::Playback;
+use playback::Player;
 use runner::{Outcome, Runner};
 pub use watcher::{CallWatcher, Progress, Uncaptured};
 
 use crate::call::Recording;
 use crate::exec::{Cancel, Delivery};
-use crate::model::{Result, State};
+use crate::model::{Format, Result, State};
 use crate::plan::{Environment, Plan};
+use crate::spec::recipe::Recipe;
 use crate::store::Store;
 
 pub(crate) struct Engine<'a> {
@@ -57,6 +62,20 @@ impl Engine<'_> {
         self.attempt(plan, id, &*self.runner(plan), watcher)
     }
 
+    /// Makes the call with a recording or a stub in place of its CLI. What is refused stays refused.
+    pub(crate) fn play(&self, plan: &Plan, playback: &Playback, watcher: &mut dyn CallWatcher) -> Result<Finished> {
+        if plan.refusal.is_some() {
+            return self.call(plan, watcher);
+        }
+        let mut plan = plan.clone();
+        if matches!(playback, Playback::Stub(_)) {
+            // A stub is the answer itself, and not a stream that holds one.
+            plan.observe = plan.observe.map(|_| (Format::Text, Recipe::default()));
+        }
+        let player = Player { playback, caller: self.caller, cancel: self.cancel };
+        self.attempt(&plan, plan.id.clone(), &player, watcher)
+    }
+
     fn runner<'a>(&'a self, plan: &'a Plan) -> Box<dyn Runner + 'a> {
         match child::Child::find(plan, self.caller, self.cancel, self.sole_call) {
             Ok(child) => Box::new(child),
@@ -71,7 +90,8 @@ impl Engine<'_> {
         runner: &dyn Runner,
         watcher: &mut dyn CallWatcher,
     ) -> Result<Finished> {
-        let header = header::header(plan, self.caller, self.store, id, runner.program());
+        let mut header = header::header(plan, self.caller, self.store, id, runner.program());
+        header.playback = runner.playback();
         let mut call = OpenCall::open(self.store, self.caller, &header, plan, watcher)?;
         // The supervisor reaps every child of this process while it runs, so git must run before and after it.
         let watch = if runner.starts() { call.watch_tree(self.caller) } else { None };

@@ -11,7 +11,7 @@ use self::secret_search::SecretSearch;
 use super::live_events::LiveEvents;
 use super::{CallWatcher, Progress};
 use crate::base::files;
-use crate::call::{CallEvents, Recording};
+use crate::call::{CallEvents, NOTHING_SPENT, Recording};
 use crate::exec::{ChildListener, signal};
 use crate::log::{Header, Sibling, Trailer, Writer, secret_notes};
 use crate::model::{Context, Error, Result, Setting, Stream};
@@ -122,7 +122,8 @@ impl ChildListener for OpenCall<'_> {
                 framed.events.set_time(ms);
                 observer.feed(chunk, &mut framed.events);
                 let found = observer.so_far();
-                self.watcher.progress(&Progress { tool: found.tool.as_deref(), usage: found.usage() });
+                let usage = if self.header.playback.is_some() { NOTHING_SPENT } else { found.usage() };
+                self.watcher.progress(&Progress { tool: found.tool.as_deref(), usage });
                 self.send_events();
             }
             (Some(observer), _, Stream::Stderr) => observer.feed_stderr(chunk),

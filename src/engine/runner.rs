@@ -14,6 +14,11 @@ pub(super) trait Runner {
         None
     }
 
+    /// What the header names as standing in for the program.
+    fn playback(&self) -> Option<String> {
+        None
+    }
+
     /// Whether anything will happen that could change a file.
     fn starts(&self) -> bool {
         true

@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::open_call::OpenCall;
-use crate::base::files::Scratch;
+use crate::base::files::{self, Scratch};
 use crate::call::{SIDE_FILE_LIMIT, SIDE_FILE_SECTION};
 use crate::log::{Sibling, Trailer};
 use crate::plan::{Plan, format};
@@ -36,6 +36,11 @@ pub(super) fn arguments(plan: &Plan, log: &Path) -> Vec<OsString> {
 }
 
 impl OpenCall<'_> {
+    /// Writes the side file as the CLI would have, if this run is to have one.
+    pub(super) fn leave_side_file(&self, bytes: &[u8]) -> io::Result<()> {
+        flag(self.plan).map_or(Ok(()), |_| files::create_private(&path_beside(&self.path))?.write_all(bytes))
+    }
+
     /// Moves the side file into the log, and returns it. One that was asked for and not written is empty.
     pub(super) fn keep_side_file(&mut self, trailer: &mut Trailer) -> Option<Vec<u8>> {
         flag(self.plan)?;

@@ -12,12 +12,12 @@ use super::{spawning, sys};
 /// The hidden subcommand that runs a plan from a file.
 pub(crate) const SUBCOMMAND: &str = "__record";
 
-/// Starts a recorder that outlives this process, and returns the line it prints once its call
-/// has a log. If it ends without one, the error holds its message.
-pub(crate) fn detach(recorder: &Path, plan: &Path, with_stdin: bool) -> io::Result<String> {
+/// Starts a recorder that outlives this process, and returns the line it prints once its work
+/// has begun. If it ends without one, the error holds its message.
+pub(crate) fn detach(recorder: &Path, mode: &str, plan: &Path, stdin: Stdio) -> io::Result<String> {
     let mut command = Command::new(recorder);
-    command.args([SUBCOMMAND, "--announce"]).arg(plan);
-    command.stdin(if with_stdin { Stdio::inherit() } else { Stdio::null() });
+    command.args([SUBCOMMAND, mode]).arg(plan);
+    command.stdin(stdin);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let child = spawning::alone(|| sys::spawn_detached(&mut command, SharedChild::spawn))?;
     let mut line = String::new();

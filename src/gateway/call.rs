@@ -8,7 +8,7 @@ use super::request::Subject;
 use super::{Gateway, Request};
 use crate::base::text::printable;
 use crate::call::{GatewayResult, Recording};
-use crate::engine::{CallWatcher, Engine, Finished, live};
+use crate::engine::{CallWatcher, Engine, Finished, Playback, live};
 use crate::exec::{Cancel, sys};
 use crate::model::{Context, Error, Result};
 use crate::plan::{Environment, Options, Piece, Plan, Planner, Stdin, Target};
@@ -27,6 +27,7 @@ pub struct PreparedCall<'a> {
     store: Store,
     caller: Environment,
     plan: Plan,
+    playback: Option<Playback>,
     cancel: Cancel,
     dropped_stdin: bool,
     sole_call: bool,
@@ -100,6 +101,7 @@ impl Gateway {
             store,
             caller,
             plan,
+            playback: None,
             cancel: options.cancel.clone(),
             dropped_stdin,
             sole_call: false,
@@ -108,7 +110,8 @@ impl Gateway {
 
     /// Takes up a call that another gateway planned and handed over in a file.
     pub(crate) fn take_over(&self, file: &Path, cancel: &Cancel) -> Result<PreparedCall<'_>> {
-        let (plan, store) = (live::take_over(file)?, Store::new(file.parent(), &self.registry)?);
+        let (plan, playback): (Plan, Option<Playback>) = live::take_over(file)?;
+        let store = Store::new(file.parent(), &self.registry)?;
         if let Some((_, recipe)) = &plan.observe {
             store.recipes.pin(&plan.element, recipe);
         }
@@ -118,6 +121,7 @@ impl Gateway {
             store,
             caller,
             plan,
+            playback,
             cancel: cancel.clone(),
             dropped_stdin: false,
             sole_call: false,
@@ -125,12 +129,15 @@ impl Gateway {
     }
 }
 
-/// Why a call that was just detached may not outlive its caller.
-fn confinement_warning() -> Option<String> {
+/// Why a call or a chain that was just detached may not outlive its caller.
+#[cfg_attr(not(windows), allow(unused_variables))]
+pub(super) fn confinement_warning(work: &str) -> Option<String> {
     #[cfg(windows)]
     if sys::detached_is_confined() {
-        let warning = "the call could not leave its caller's job object, so it ends if the caller ends that job; keep the caller running until `cli-gateway wait` returns";
-        return Some(warning.into());
+        let warning = format!(
+            "the {work} could not leave its caller's job object, so it ends if the caller ends that job; keep the caller running until `cli-gateway wait` returns"
+        );
+        return Some(warning);
     }
     None
 }
@@ -176,11 +183,12 @@ impl Conversation {
 
 fn conversation(store: &Store, cli: &str, call: &Path) -> Result<Conversation> {
     let recording = store.open_call(call)?;
-    let GatewayResult { id, element, session_id, .. } = recording.brief()?;
+    let GatewayResult { id, element, session_id, playback, .. } = recording.brief()?;
     let folder = recording.log.header.cwd.as_ref().filter(|cwd| !cwd.is_empty()).map(PathBuf::from);
     let access = recording.log.header.access.clone();
     match session_id {
         _ if element != cli => Err(Error::usage(format!("{id} is a call of `{element}`, so `{cli}` cannot resume it"))),
+        _ if playback.is_some() => Err(Error::usage(format!("{id} was played back, so it has no session to resume"))),
         Some(session) => Ok(Conversation { call: id, session, folder, access }),
         None => Err(Error::usage(format!(
             "{id} names no session to resume; only an observed call of a CLI that reports one does"
@@ -219,7 +227,10 @@ impl PreparedCall<'_> {
     pub fn run(self, watcher: &mut dyn CallWatcher) -> Result<FinishedCall> {
         let engine =
             Engine { store: &self.store, caller: &self.caller, cancel: &self.cancel, sole_call: self.sole_call };
-        let Finished { recording, delivery } = engine.call(&self.plan, watcher)?;
+        let Finished { recording, delivery } = match &self.playback {
+            Some(playback) => engine.play(&self.plan, playback, watcher)?,
+            None => engine.call(&self.plan, watcher)?,
+        };
         let delivered = delivery.map_or(Ok(()), |delivery| delivery.wait());
         Ok(FinishedCall { recording, output_error: delivered.doing(|| "pass the output on".into()).err() })
     }
@@ -240,7 +251,7 @@ impl PreparedCall<'_> {
         }
         let id = live::detach(&self.store, recorder, &self.plan)?;
         let mut result = self.store.recipes.open(&self.store.path_of(&id))?.result()?;
-        result.warnings.extend(confinement_warning());
+        result.warnings.extend(confinement_warning("call"));
         Ok(result)
     }
 }

@@ -10,7 +10,7 @@ use crate::exec::signal;
 use crate::model::{Context, Result, State};
 
 /// Well beyond a supervisor's two graces.
-const CANCEL_WAIT: Duration = Duration::from_secs(15);
+pub(super) const CANCEL_WAIT: Duration = Duration::from_secs(15);
 
 /// What came of [`Gateway::cancel`].
 #[derive(Debug)]

@@ -15,6 +15,9 @@ use crate::model::Format;
 /// The format that is written. Every earlier one is read too.
 pub(super) const FORMAT: u32 = 2;
 
+/// The `playback` of a call that a given text answered.
+pub(crate) const STUB: &str = "stub";
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Header {
     pub(crate) id: String,
@@ -48,6 +51,8 @@ pub(crate) struct Header {
     pub(crate) program: Option<String>,
     /// Where `program` leads, if it is a link or a shim.
     pub(crate) program_target: Option<String>,
+    /// The id of the recording that stood in for the program, or [`STUB`].
+    pub(crate) playback: Option<String>,
     pub(crate) git_head: Option<String>,
     /// The digest of the recipe that judges the call.
     pub(crate) recipe_digest: Option<String>,
@@ -172,6 +177,7 @@ impl Header {
         after.each("access", &self.access);
         after.each("program", &self.program);
         after.each("program_target", &self.program_target);
+        after.each("playback", &self.playback);
         after.each("git_head", &self.git_head);
         after.each("capture_via", &self.capture_via);
         after.each("stdin", &self.stdin);
@@ -214,6 +220,7 @@ impl Header {
             observe: fields.text("observe").map(|name| if name == "jsonl" { Format::Jsonl } else { Format::Text }),
             program: fields.text("program"),
             program_target: fields.text("program_target"),
+            playback: fields.text("playback"),
             git_head: fields.text("git_head"),
             recipe_digest: fields.text("recipe_digest"),
             gateway: fields.text("gateway"),

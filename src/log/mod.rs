@@ -20,7 +20,7 @@ mod trailer;
 mod writer;
 
 pub(crate) use alive::is_running;
-pub(crate) use header::{ChainMark, Header, Input, Part, call_label};
+pub(crate) use header::{ChainMark, Header, Input, Part, STUB, call_label};
 pub(crate) use reader::{Log, Origin};
 pub(crate) use section::Section;
 pub(crate) use siblings::{

@@ -9,6 +9,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 pub use builder::CliSpec;
 pub(crate) use merged::{Layer, MergedSpec};
 
@@ -35,11 +37,31 @@ pub struct Registry {
     specs: Vec<CliSpec>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Folder {
     path: PathBuf,
     /// True of the user's default folders, which nobody has to create.
     may_be_absent: bool,
+}
+
+/// A registry on its way to another process.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PackedRegistry {
+    dirs: Vec<Folder>,
+    /// The name and the TOML of each spec that was made in code.
+    specs: Vec<(String, String)>,
+}
+
+impl PackedRegistry {
+    pub(crate) fn of(registry: &Registry) -> Self {
+        let specs = registry.specs.iter().map(|spec| (spec.name.clone(), spec.layer().source.text)).collect();
+        Self { dirs: registry.dirs.clone(), specs }
+    }
+
+    pub(crate) fn unpack(self) -> Result<Registry> {
+        let specs = self.specs.into_iter().map(|(name, text)| CliSpec::from_toml(name, &text));
+        Ok(Registry { dirs: self.dirs, specs: specs.collect::<Result<_>>()? })
+    }
 }
 
 impl Default for Registry {

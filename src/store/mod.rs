@@ -9,6 +9,7 @@ pub(crate) mod net_change;
 mod order_text;
 pub(crate) mod orders;
 pub(crate) mod prune;
+pub(crate) mod recordings;
 pub(crate) mod records;
 mod removal;
 pub(crate) mod runs;

@@ -2,32 +2,66 @@
 //!
 //! Each run holds a lock on a file of its own in `.runs`, which the system drops however the process ends. The name
 //! says whose it is, since on Windows nobody else can read a locked file. The file lists the plans that the run has
-//! handed over, so that they can be cleared after a kill.
+//! handed over, so that they can be cleared after a kill. Two empty files may stand beside it: one whose suffix
+//! names the run's task, and a request to stop, which the run looks for. So no process is ever signalled by its id.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
 use std::time::Duration;
 
 use super::Store;
 use crate::base::digest::{Digest, random_tag};
 use crate::base::files::{self, Scratch};
 use crate::base::locks;
+use crate::exec::Cancel;
 use crate::log::Sibling;
 use crate::model::{Context, Result};
 
 pub(super) const FOLDER: &str = ".runs";
 const TURN_FILE: &str = "resume";
 const TURN_PATIENCE: Duration = Duration::from_secs(5);
+const CANCEL: &str = ".cancel";
+const POLL: Duration = Duration::from_millis(50);
 
 /// Marks a run as live until it is dropped.
 pub(crate) struct RunLock {
+    /// It goes before the lock does, so only a run that died leaves it unlocked.
+    service: Option<Service>,
     /// `None` in a folder that offers no locks.
     file: Option<File>,
-    _path: Scratch,
+    path: Scratch,
+}
+
+/// What lets other processes find a run by its task, and stop it.
+struct Service {
+    _task_mark: Scratch,
+    /// The thread that looks for requests ends when this is dropped.
+    _listening: Sender<()>,
 }
 
 impl RunLock {
+    /// Lets `wait` and `cancel` find the run by its task. A request to stop goes to `cancel`.
+    pub(crate) fn serve(&mut self, task: &str, cancel: &Cancel) -> Result<()> {
+        let mark = Scratch(files::with_suffix(&self.path.0, &task_suffix(task)));
+        files::create_private(&mark.0).at("write", &mark.0)?;
+        let (request, cancel) = (files::with_suffix(&self.path.0, CANCEL), cancel.clone());
+        let (listening, ended) = mpsc::channel();
+        let listen = move || {
+            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                // Removed, so that only a second request counts as one.
+                if fs::remove_file(&request).is_ok() {
+                    cancel.cancel();
+                }
+            }
+        };
+        thread::Builder::new().spawn(listen).doing(|| "listen for requests to stop the chain".into())?;
+        self.service = Some(Service { _task_mark: mark, _listening: listening });
+        Ok(())
+    }
+
     /// Call this before the plan is written.
     pub(crate) fn note_plan(&self, id: &str) -> io::Result<()> {
         self.file.as_ref().map_or(Ok(()), |mut file| file.write_all(format!("{id}\n").as_bytes()))
@@ -49,13 +83,23 @@ impl Holder {
         Some(Self { chain: chain.into(), run: run.into(), pid: pid.into(), path })
     }
 
-    fn is_live(&self) -> bool {
+    /// Asks the run to stop. The request is withdrawn when this is dropped.
+    pub(crate) fn request_cancel(&self) -> io::Result<Scratch> {
+        let path = Scratch(files::with_suffix(&self.path, CANCEL));
+        files::private().create(true).truncate(true).open(&path.0).map(|_| path)
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
         File::open(&self.path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 
-fn short_digest(chain_key: &str) -> String {
-    Digest::of(chain_key.as_bytes()).sha256[..16].to_owned()
+fn short_digest(text: &str) -> String {
+    Digest::of(text.as_bytes()).sha256[..16].to_owned()
+}
+
+fn task_suffix(task: &str) -> String {
+    format!(".{}", short_digest(task))
 }
 
 /// A run's id may come from a log, so it is not trusted to be a file name.
@@ -71,12 +115,12 @@ impl Store {
             let mut file = files::create_private(&path.0)?;
             match locks::lock_within(&file, TURN_PATIENCE, "another process holds the new run's lock") {
                 // Nothing resumes or prunes in such a folder, and the run's calls warn of it.
-                Err(error) if locks::is_not_offered(&error) => return Ok(RunLock { file: None, _path: path }),
+                Err(error) if locks::is_not_offered(&error) => return Ok(RunLock { service: None, file: None, path }),
                 locked => locked?,
             }
             // Only a file that is not empty is ever cleared, so this one was safe before it was locked.
             file.write_all(b"\n")?;
-            Ok(RunLock { file: Some(file), _path: path })
+            Ok(RunLock { service: None, file: Some(file), path })
         };
         lock().at("write a log in", &self.dir)
     }
@@ -102,6 +146,12 @@ impl Store {
         self.holders().find(|holder| holder.chain == chain && holder.is_live())
     }
 
+    /// The runs of a task that have not come to their end: the live ones, and dead ones that are not cleared yet.
+    pub(crate) fn runs_of_task(&self, task: &str) -> Vec<Holder> {
+        let suffix = task_suffix(task);
+        self.holders().filter(|holder| files::with_suffix(&holder.path, &suffix).exists()).collect()
+    }
+
     /// Removes what killed runs have left. What cannot be removed now is tried again by the next run.
     pub(crate) fn clear_dead_runs(&self) {
         for holder in self.holders() {
@@ -113,13 +163,20 @@ impl Store {
             for id in plans.lines().filter(|id| Path::new(id).file_name() == Some(id.as_ref())) {
                 let _ = fs::remove_file(Sibling::Plan.of(&self.path_of(id)));
             }
+            // A file beside the lock has the lock's name and one more suffix.
+            for path in self.run_files().filter(|path| path.with_extension("") == holder.path) {
+                let _ = fs::remove_file(path);
+            }
             let _ = fs::remove_file(&holder.path);
         }
     }
 
     fn holders(&self) -> impl Iterator<Item = Holder> {
-        let entries = fs::read_dir(self.dir.join(FOLDER)).into_iter().flatten().flatten();
-        entries.filter_map(|entry| Holder::at(entry.path()))
+        self.run_files().filter_map(Holder::at)
+    }
+
+    fn run_files(&self) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(self.dir.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path())
     }
 
     fn create_runs_folder(&self) -> io::Result<PathBuf> {

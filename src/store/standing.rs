@@ -22,8 +22,13 @@ impl Standing<'_> {
         }
     }
 
-    /// It is `ok` only if both are.
+    /// It is `ok` only if both are, and the CLI really ran.
     pub(crate) fn label(self) -> String {
+        let mark = if self.result.playback.is_some() { " (playback)" } else { "" };
+        self.ending() + mark
+    }
+
+    fn ending(self) -> String {
         let verdict = self.result.verdict;
         match self.judgement {
             Some(judgement) if verdict == Verdict::Ok && judgement.failed() => "failed gate".into(),
@@ -45,6 +50,7 @@ impl Standing<'_> {
         // `other` says no more than the verdict does.
         let class = self.result.failure.filter(|class| *class != Failure::Other);
         let mut remarks: Vec<String> = class.iter().map(|class| format!("failure: {class}")).collect();
+        remarks.extend(self.result.playback_remark());
         if let Some(judgement) = self.judgement {
             let own = judgement.reasons.iter().filter(|reason| !self.result.reasons.contains(reason));
             remarks.extend(own.map(|reason| format!("gate: {reason}")));

@@ -9,6 +9,7 @@ mod ask;
 mod calls;
 mod chains;
 mod changes;
+mod detached_chains;
 mod diffs;
 mod doctor;
 mod endings;
@@ -19,6 +20,7 @@ mod net_change;
 mod ordering;
 mod orders;
 mod pipes;
+mod playback;
 #[cfg(unix)]
 mod policy;
 #[cfg(target_os = "linux")]

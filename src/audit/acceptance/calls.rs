@@ -164,10 +164,12 @@ fn made_by_accept(store: &Store, case: &Case<'_>, intact: &HashMap<String, usize
     Ok(runs.into_iter().filter_map(|run| run.call).collect())
 }
 
-/// The one place that decides whether an intact call counts. A call in which no real program ran, such as one that a
-/// recording stands in for, must be made a bystander here.
+/// The one place that decides whether an intact call counts.
 fn role_of(case: &Case<'_>, header: &Header) -> Role {
     let (order, folder) = (case.order, Path::new(header.cwd.as_deref().unwrap_or_default()));
+    if header.playback.is_some() {
+        return Role::Bystander("was played back".into());
+    }
     if !folder.starts_with(case.root()) {
         return Role::Bystander(format!("ran in {}, outside the order's tree", folder.display()));
     }

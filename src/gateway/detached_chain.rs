@@ -1,0 +1,34 @@
+//! `chain --detach`: starting a chain that outlives its caller.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Gateway;
+use super::call::confinement_warning;
+use crate::chain::{Chain, ChainWatcher};
+use crate::model::Result;
+
+/// A chain that runs in another process. [`Gateway::detach_chain`] gives one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(title = "cli-gateway detached chain")]
+#[non_exhaustive]
+pub struct DetachedChain {
+    /// The run's task id.
+    pub task: String,
+    /// On Windows, says so if the run could not leave a job object that its caller is in.
+    pub warnings: Vec<String>,
+}
+
+impl Gateway {
+    /// Checks a chain, and starts it in a process that outlives this one. [`Self::wait_for_task`] and
+    /// [`Self::cancel_task`] take it from there. If a step reads stdin, all of that is read first, and the watcher
+    /// hears only of that wait. Nobody can be asked for an approval, so a step that needs one waits.
+    ///
+    /// # Errors
+    /// As [`Self::chain`], or if the gateway has no [`recorder`](Self::recorder), or that cannot start.
+    pub fn detach_chain(&self, chain: &Chain, watcher: &dyn ChainWatcher) -> Result<DetachedChain> {
+        let checked = chain.checked(&self.registry, self.recorder.as_deref(), self.environment())?;
+        let task = checked.detach(&self.store()?, &self.registry, watcher)?;
+        Ok(DetachedChain { task, warnings: confinement_warning("chain").into_iter().collect() })
+    }
+}
