@@ -45,7 +45,7 @@ impl NetChange {
         wanted: &dyn Fn(&TreePath) -> bool,
     ) -> Result<Self> {
         let mut net = Self { patches: Vec::new(), files: Vec::new(), warnings: Vec::new(), is_whole: true };
-        let calls = net.calls_in_tree(calls, root)?;
+        let calls = net.calls_in_tree(calls, root);
         let mut histories = Histories::new(&calls);
         for (place, call) in calls.iter().enumerate() {
             let (patch, sections) = Patch::scan(&call.log_path).at("read", &call.log_path)?;
@@ -76,10 +76,18 @@ impl NetChange {
         &mut self,
         calls: impl IntoIterator<Item = Result<Recording>>,
         root: Option<&str>,
-    ) -> Result<Vec<CallChanges>> {
+    ) -> Vec<CallChanges> {
         let (mut recorded, mut unrecorded, mut parents) = (Vec::new(), Vec::new(), HashMap::new());
         for call in calls {
-            let call = call?;
+            let call = match call {
+                Ok(call) => call,
+                // As when it was pruned since it was listed.
+                Err(error) => {
+                    self.is_whole = false;
+                    self.warnings.push(format!("a call is left out: {error}"));
+                    continue;
+                }
+            };
             parents.extend(call.log.header.parent.clone().map(|parent| (call.log.id(), parent)));
             match call.recorded_changes() {
                 Ok(Some(changes)) => recorded.push(CallChanges::new(&call, changes)),
@@ -90,7 +98,7 @@ impl NetChange {
                 }
             }
         }
-        let Some(last) = recorded.last() else { return Ok(recorded) };
+        let Some(last) = recorded.last() else { return recorded };
         let root = root.unwrap_or(&last.changes.root).to_owned();
         let (inside, outside): (Vec<_>, Vec<_>) = recorded.into_iter().partition(|call| call.changes.root == root);
         let outside: Vec<String> = outside.into_iter().map(|call| call.id).collect();
@@ -99,7 +107,7 @@ impl NetChange {
         self.warn("these calls are left out, since their changes were not recorded", &unrecorded);
         self.warn(&format!("these calls are left out, since they ran in another work tree than {root}"), &outside);
         self.warn("these calls overlapped with others in the tree, and may show their edits too", &overlapping);
-        Ok(history::without_covered(inside, &parents))
+        history::without_covered(inside, &parents)
     }
 
     fn warn(&mut self, what: &str, ids: &[String]) {
