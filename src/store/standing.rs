@@ -90,6 +90,10 @@ impl ChainRun {
         self.judgements
             .iter()
             .filter(|judgement| judgement.status != "ok")
+            // A step that was reused is named once, and not with each of its calls.
+            .filter(|judgement| {
+                !judgement.passed() || (judgement.item.is_none() && judgement.attempt.is_none() && !judgement.check)
+            })
             .map(Judgement::describe)
             .chain(self.warnings.iter().map(|warning| format!("warning: {warning}")))
             .collect()
