@@ -1,19 +1,20 @@
 //! The step that brings a worktree's patch into the caller's tree.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use super::StepStatus;
 use super::item::Item;
 use super::node::Apply;
-use super::resume::{APPLY, Applied};
+use super::resume::Applied;
 use super::run::{Ended, Run, locked};
 use super::spool::Spool;
 use super::template::Scope;
 use super::worktrees::is_applied;
 use crate::model::{Context, Error, Result};
-use crate::workspace::RecordedChanges;
+use crate::store::judgements::APPLY;
+use crate::workspace::{RecordedChanges, TreeState, Workspace};
 
 /// How much of a patch is shown for approval. The approval is of all of it.
 const SHOWN: u64 = 1 << 20;
@@ -40,9 +41,10 @@ impl Run<'_> {
             return Ok(done(StepStatus::Reused));
         }
 
-        let open = || File::open(&patch.file.0);
         let mut shown = Vec::new();
-        open().and_then(|file| file.take(SHOWN).read_to_end(&mut shown)).at("read", &patch.file.0)?;
+        File::open(&patch.file.0)
+            .and_then(|file| file.take(SHOWN).read_to_end(&mut shown))
+            .at("read", &patch.file.0)?;
         if patch.digest.bytes > SHOWN {
             shown.extend(format!("\n[and {} more bytes]\n", patch.digest.bytes - SHOWN).bytes());
         }
@@ -50,15 +52,28 @@ impl Run<'_> {
         if let Some(unapproved) = self.approve(place, &[action], &String::from_utf8_lossy(&shown), &digest)? {
             return Ok(unapproved);
         }
-        let tree = match self.change_tree(root, apply.step, &items, &patch) {
-            Ok(tree) => tree,
+        let _no_copying = locked(&self.worktrees);
+        let (mut workspace, before) = match self.change_tree(root, apply.step, &items, &patch) {
+            Ok(changed) => changed,
             Err(error) => return failed(error),
         };
-        let root = root.to_string_lossy().into();
-        let record =
-            Applied { run: self.mark.run.clone(), step: node.id.clone(), calls, patch: digest.clone(), root, tree };
+        let after = workspace.snapshot()?;
+        let mut comparison = workspace.compare(&before, &after)?;
+        let (root, files) = (root.to_string_lossy().into_owned(), std::mem::take(&mut comparison.files));
+        let changes = RecordedChanges {
+            root: root.clone(),
+            before: before.name(),
+            after: after.name(),
+            overlaps: Vec::new(),
+            files,
+        };
+        let (run, step) = (self.mark.run.clone(), node.id.clone());
+        let record = Applied { run, step, calls, patch: digest.clone(), root, tree: Some(changes.after.clone()) };
         self.store.write_record_with(APPLY, &self.task, &record, |writer| {
-            writer.add_section(RecordedChanges::PATCH_SECTION, |out| io::copy(&mut open()?, out).map(drop))
+            if comparison.has_patch() {
+                writer.add_section(RecordedChanges::PATCH_SECTION, |out| comparison.write_patch(out))?;
+            }
+            writer.add_section(RecordedChanges::SECTION, |out| out.write_all(&serde_json::to_vec(&changes)?))
         })?;
         Ok(done(StepStatus::Ok))
     }
@@ -99,19 +114,21 @@ impl Run<'_> {
         written.and(spool)
     }
 
-    /// Gives the name of the tree's new state.
-    fn change_tree(&self, root: &Path, source: usize, items: &[&Item], patch: &Spool) -> Result<Option<String>> {
-        let _no_copying = locked(&self.worktrees);
+    /// Gives the tree's state before the patch.
+    fn change_tree(
+        &self,
+        root: &Path,
+        source: usize,
+        items: &[&Item],
+        patch: &Spool,
+    ) -> Result<(Workspace, TreeState)> {
         let mut workspace = self.workspace(root)?;
+        let before = workspace.snapshot()?;
         // A run may have been killed between the patch and its record.
-        let mut is_there = self.earlier.was_interrupted;
-        if is_there {
-            let tree = workspace.snapshot()?;
-            is_there = items.iter().all(|item| self.net_change(source, item).is_ok_and(|net| is_applied(&net, &tree)));
-        }
-        if !is_there {
+        let is_there = |item: &&Item| self.net_change(source, item).is_ok_and(|net| is_applied(&net, &before));
+        if !(self.earlier.was_interrupted && items.iter().all(is_there)) {
             workspace.apply(&mut File::open(&patch.file.0).at("read", &patch.file.0)?)?;
         }
-        Ok(workspace.snapshot().ok().map(|tree| tree.name()))
+        Ok((workspace, before))
     }
 }

@@ -138,6 +138,7 @@ impl Run<'_> {
             fallback: Some(item.command).filter(|command| *command > 0 && !turn.is_check),
             check: turn.is_check,
             follows,
+            worktree: node.step.worktree,
             ..self.mark.clone()
         });
         let playback = checked.chain.substitutes.choose(self.recordings.as_ref(), &mut plan);

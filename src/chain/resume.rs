@@ -13,15 +13,14 @@ use crate::base::digest::random_tag;
 use crate::call::Recording;
 use crate::log::ChainMark;
 use crate::model::{Error, Result};
-use crate::store::judgements::{CHAIN, ChainRun, GATE};
+use crate::store::judgements::{APPLY, CHAIN, ChainRun, GATE};
 use crate::store::records::Record;
 use crate::store::runs::RunLock;
 use crate::store::{Query, Store, chain_key};
 
-pub(super) const APPLY: &str = "apply";
 pub(super) const APPROVAL: &str = "approval";
 
-/// The body of an `apply` record, which also holds the patch.
+/// The body of an `apply` record, which also holds its changes and patch, as a call's log does.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Applied {
     pub(super) run: String,
@@ -163,10 +162,7 @@ impl LastRun {
         let Ok(Some(changes)) = call.recorded_changes() else { return };
         if root == Some(Path::new(&changes.root)) {
             self.saw_tree(call.ended_micros(), changes.after);
-        } else if self.tree.is_none()
-            && mark.follows.is_none()
-            && worktrees::folder().is_some_and(|folder| Path::new(&changes.root).starts_with(folder))
-        {
+        } else if self.tree.is_none() && mark.follows.is_none() && mark.worktree {
             // A new worktree shows the tree as it was some time before, so anything else is a better witness.
             self.saw_tree(0, changes.before);
         }

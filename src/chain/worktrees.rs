@@ -22,7 +22,7 @@ const CLAIM: &str = ".root";
 #[derive(Default)]
 pub(super) struct Worktrees(HashMap<PathBuf, File>);
 
-pub(super) fn folder() -> Option<PathBuf> {
+fn folder() -> Option<PathBuf> {
     let home = files::home()?;
     Some(real_path(&home).unwrap_or(home).join(".cli-gateway").join("worktrees"))
 }

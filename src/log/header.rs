@@ -109,6 +109,9 @@ pub(crate) struct ChainMark {
     /// The call of the same item that this one checks, tries again or takes over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) follows: Option<String>,
+    /// It ran in a worktree of its own, so what it changed is not in the caller's tree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) worktree: bool,
     /// A digest of the step's definition and inputs.
     pub(crate) key: String,
 }

@@ -15,6 +15,8 @@ use crate::model::Result;
 
 pub(crate) const GATE: &str = "gate";
 pub(crate) const CHAIN: &str = "chain";
+/// The record of a step that brought a patch into the work tree.
+pub(crate) const APPLY: &str = "apply";
 const UNJUDGED: &str = "unjudged";
 
 /// What a chain made of one step.

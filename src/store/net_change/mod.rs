@@ -13,8 +13,9 @@ use std::io::{self, Write};
 use self::history::{CallChanges, Histories, History};
 use self::output::Form;
 use self::sections::{Patch, PatchReader};
-use super::Store;
+use super::judgements::APPLY;
 use super::task::Task;
+use super::{Query, Store};
 use crate::base::text::excerpt;
 use crate::call::Recording;
 use crate::model::{ChangedFile, Context, Result};
@@ -165,7 +166,19 @@ impl NetChange {
 
 impl Store {
     pub(crate) fn net_change(&self, task: &Task, wanted: &dyn Fn(&TreePath) -> bool) -> Result<NetChange> {
-        let calls = task.atoms.iter().map(|atom| self.recipes.open(&atom.result.log_path));
+        // What a chain did in its worktrees counts only as far as it was applied.
+        let applied =
+            self.select(&Query { records: true, record_kind: Some(APPLY), task: Some(&task.id), ..Query::default() })?;
+        let paths = task
+            .atoms
+            .iter()
+            .map(|atom| atom.result.log_path.clone())
+            .chain(applied.iter().map(|row| self.path_of(&row.id)));
+        let mut calls: Vec<Result<Recording>> = paths.map(|path| self.recipes.open(&path)).collect();
+        calls.retain(|call| {
+            !call.as_ref().is_ok_and(|call| call.log.header.chain.as_ref().is_some_and(|mark| mark.worktree))
+        });
+        calls.sort_by_key(|call| call.as_ref().map_or(0, |call| call.log.header.started.micros()));
         NetChange::of(calls, None, wanted)
     }
 }
