@@ -206,7 +206,7 @@ impl Checked<'_> {
             self.registry.find(&words.cli)?;
             self.specs.insert(words.cli.clone(), self.registry.get(&words.cli).map_err(|error| blame("cli", error))?);
         }
-        self.check_settings(node, command, &words).map_err(|(key, error)| blame(&key, error))?;
+        self.check_settings(node, place, command, &words)?;
 
         let setting = |is_draft| Setting {
             feed: node.piped.then(own_stdin).into_iter().collect(),
@@ -253,9 +253,10 @@ impl Checked<'_> {
         Ok(Some((words.cli, line)))
     }
 
-    /// An error comes with the key at fault.
-    fn check_settings(&mut self, node: &Node<'_>, command: &Command<'_>, words: &Words) -> Result<(), (String, Error)> {
-        let fault = |key: &str, why: &str| Err((key.to_owned(), Error::invalid(why)));
+    fn check_settings(&mut self, node: &Node<'_>, place: usize, command: &Command<'_>, words: &Words) -> Result<()> {
+        let chain = self.chain;
+        let blame = |key: &str, error: Error| chain.blame(place, &format!("{}{key}", command.table), error);
+        let fault = |key: &str, why: &str| Err(blame(key, Error::invalid(why)));
         if let Some((name, _)) = command.env.iter().find(|(name, _)| policy::matches_env(&RESERVED_ENV, name)) {
             let why = format!(
                 "a chain cannot set `{name}`, which could swap the program behind a name; set it in the CLI's spec"
@@ -273,7 +274,7 @@ impl Checked<'_> {
         }
         if let Some(name) = command.expect.schema.as_ref().filter(|name| !self.schemas.contains_key(&name.0)) {
             let schema = Schema::read(&self.chain.path.with_file_name("").join(&name.0));
-            self.schemas.insert(name.0.clone(), schema.map_err(|error| ("expect/schema".to_owned(), error))?);
+            self.schemas.insert(name.0.clone(), schema.map_err(|error| blame("expect/schema", error))?);
         }
         Ok(())
     }
