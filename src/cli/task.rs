@@ -48,7 +48,7 @@ impl Args {
         let Some(id) = &self.id else { return self.list(gateway).map(|()| 0) };
         if self.diff {
             let task = gateway.task_outline(id)?;
-            if !task.atoms.is_empty() {
+            if !task.is_unknown() {
                 return self.show_diff(gateway, &task);
             }
         } else if self.show(gateway, id)? {
@@ -62,7 +62,7 @@ impl Args {
         Ok(1)
     }
 
-    /// Prints the chosen view, and says whether the task has any call.
+    /// Prints the chosen view, and says whether the task has any call or an order.
     fn show(&self, gateway: &Gateway, id: &str) -> Result<bool> {
         if self.graph {
             let graph = gateway.task_graph(id)?;
@@ -72,14 +72,14 @@ impl Args {
         let task = if self.json { gateway.task(id)? } else { gateway.task_outline(id)? };
         let masking = if self.html && !self.no_redact { Masking::On } else { Masking::Off };
         match self.format() {
-            Some(ExportFormat::Page) if task.atoms.is_empty() => {}
+            Some(ExportFormat::Page) if task.is_unknown() => {}
             Some(format) => {
                 print(|out| Ok(gateway.export(&task, format, masking, out)))??;
             }
             None if self.json => print_json(&task)?,
             None => print(|out| overview(&task, out))?,
         }
-        Ok(!task.atoms.is_empty())
+        Ok(!task.is_unknown())
     }
 
     fn show_diff(&self, gateway: &Gateway, task: &Task) -> Result<i32> {
@@ -128,6 +128,7 @@ pub(super) fn stat(files: &[ChangedFile]) -> String {
 
 fn overview(task: &Task, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", printable(&task.headline()))?;
+    task.opening_lines().iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     if task.atoms.is_empty() {
         return Ok(());
     }

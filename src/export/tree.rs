@@ -28,6 +28,9 @@ pub(crate) fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     writeln!(out, "{}", printable(&redactor.text(&task.headline())))?;
+    for line in task.opening_lines() {
+        writeln!(out, "{}", printable(&redactor.text(&line)))?;
+    }
     for (number, atom) in (1..).zip(&task.atoms) {
         writeln!(out, "\n{number}. {}", printable(&redactor.text(&format!("{}  {}", atom.name(), atom.result.id))))?;
         let call = match store.recipes.open(&atom.result.log_path) {

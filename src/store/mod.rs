@@ -15,6 +15,7 @@ mod removal;
 pub(crate) mod runs;
 pub(crate) mod standing;
 pub(crate) mod task;
+pub(crate) mod task_order;
 
 use std::path::{Path, PathBuf};
 

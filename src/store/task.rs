@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::acceptances::Acceptance;
 use super::judgements::{ChainRun, Judgement, StepCall};
+use super::orders::Order;
 use super::standing::Standing;
 use super::{Query, Row, Store};
 use crate::base::clock::Moment;
@@ -48,6 +50,8 @@ pub struct Atom {
     #[serde(skip)]
     started: i64,
     #[serde(skip)]
+    pub(super) ended: i64,
+    #[serde(skip)]
     after: Vec<String>,
 }
 
@@ -61,6 +65,7 @@ impl Atom {
             running: result.state == State::Running,
             question: call.question(),
             started: header.started.micros(),
+            ended: call.ended_micros(),
             after: header.chain.as_ref().map(|chain| chain.after.clone()).unwrap_or_default(),
             judgement,
             result,
@@ -137,6 +142,15 @@ pub struct Task {
     pub atoms: Vec<Atom>,
     /// The runs of chains in it, oldest first.
     pub runs: Vec<ChainRun>,
+    /// Its order. Null if it has none, or if that cannot be trusted.
+    pub order: Option<Order>,
+    /// The latest judgement of its work against the order.
+    pub acceptance: Option<Acceptance>,
+    /// Why its order or an acceptance cannot be trusted. Both are then null.
+    pub order_fault: Option<String>,
+    /// When the acceptance was written, in microseconds since the epoch.
+    #[serde(skip)]
+    pub(super) judged_at: i64,
     /// Why any of its records could not be used.
     pub warnings: Vec<String>,
     /// The ids of the runs that were going on when it was read.
@@ -212,6 +226,11 @@ impl Store {
     pub(crate) fn task(&self, id: &str, read: fn(&Recording) -> Result<GatewayResult>) -> Result<Task> {
         // Records first, so that an outcome is never shown without a call that came after it.
         let judgements = self.judgements(id)?;
+        let sealed = self.order_of(id).and_then(|order| Ok((order, self.acceptances(id)?.pop())));
+        let order_fault = sealed.as_ref().err().map(ToString::to_string);
+        let (order, acceptance) = sealed.unwrap_or_default();
+        let record = acceptance.as_ref().and_then(|latest| self.open_listed(&latest.record.as_ref()?.id));
+        let judged_at = record.map_or(0, |record| record.log.header.started.micros());
         let rows = self.select(&Query { task: Some(id), ..Query::default() })?;
         let calls = rows.iter().rev().filter_map(|row| self.open_listed(&row.id));
         let (mut atoms, mut steps) = (Vec::new(), Vec::new());
@@ -227,6 +246,10 @@ impl Store {
             atoms,
             live_runs: runs.iter().map(|run| run.run.clone()).filter(|run| self.run_is_live(run)).collect(),
             runs,
+            order,
+            acceptance,
+            order_fault,
+            judged_at,
             warnings: judgements.faults,
         })
     }

@@ -172,3 +172,43 @@ fn a_report_notes_a_change_by_hand_only_while_the_tree_can_be_read() {
     fs::rename(world.path("project/.git"), world.path("gone")).unwrap();
     world.feed("verify --report -", &tests).exits(0).omits("changed again");
 }
+
+const VIEWS: [&str; 3] = ["task t", "task t --tree", "task t --html"];
+
+#[test]
+fn a_task_shows_its_order_then_its_acceptance_then_the_calls_after_it() {
+    let Some(world) = World::with_repo() else { return };
+    world.run("order t --goal 登录 --check 'tool out fine'").exits(0);
+    for view in VIEWS {
+        world.run(view).exits(0).stdout_has("open order").stdout_has("goal: 登录");
+    }
+    call(&world, "write README.md x");
+    world.run("accept t").exits(0);
+    for view in VIEWS {
+        world.run(view).exits(0).stdout_has("accepted by").omits("came after it");
+    }
+    call(&world, "write README.md y");
+    for view in VIEWS {
+        world.run(view).exits(0).stdout_has("but 1 call came after it");
+    }
+}
+
+#[test]
+fn an_altered_order_is_shown_as_a_fault_and_not_as_accepted() {
+    let Some(world) = World::with_repo() else { return };
+    let order = world.run("order t --goal original").exits(0).log();
+    call(&world, "write README.md x");
+    world.run("accept t").exits(0);
+    fs::write(&order, fs::read_to_string(&order).unwrap().replace("original", "replaced")).unwrap();
+    world.run("task t").exits(0).stdout_has("cannot be trusted").omits("accepted by");
+}
+
+#[test]
+fn the_net_change_is_that_of_the_orders_tree() {
+    let Some(world) = World::with_repo() else { return };
+    world.git("clone -q . ../other");
+    world.run("order t --goal g").exits(0);
+    call(&world, "write here x");
+    world.command("run --task-id t -- tool write there x").current_dir(world.path("other")).ran().exits(0);
+    world.run("task t --diff").exits(0).stdout_has("b/here").omits("b/there");
+}

@@ -33,12 +33,13 @@ struct PageView {
     diagram: Diagram,
     timeline: Vec<Bar>,
     calls: Vec<CallView>,
-    runs: Vec<RunView>,
+    /// Where the task stands with its order, and then how each chain went.
+    summaries: Vec<Summary>,
     warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct RunView {
+struct Summary {
     tone: Verdict,
     headline: String,
     remarks: Vec<String>,
@@ -64,10 +65,14 @@ pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Res
     let net_change = net_change.doing(|| "read the task's changes".into())?;
     let diagram = Diagram::new(task, redactor);
     let timeline = diagram::timeline(task, redactor);
-    let mut runs = Vec::new();
+    let mut summaries = Vec::new();
+    if let Some(status) = task.order_status() {
+        let remarks = status.remarks.iter().map(|remark| redactor.text(remark)).collect();
+        summaries.push(Summary { tone: status.tone, headline: redactor.text(&status.headline), remarks });
+    }
     for run in &task.runs {
         let remarks = run.remarks().iter().map(|remark| redactor.text(remark)).collect();
-        runs.push(RunView { tone: run.tone(), headline: redactor.text(&task.run_headline(run)), remarks });
+        summaries.push(Summary { tone: run.tone(), headline: redactor.text(&task.run_headline(run)), remarks });
     }
     let warnings = task.warnings.iter().map(|warning| redactor.text(warning)).collect();
     let title = redactor.text(&task.id);
@@ -79,6 +84,6 @@ pub(crate) fn render(store: &Store, task: &Task, redactor: &mut Redactor) -> Res
     ];
     totals.retain(|total| !total.is_empty());
     let masked = redactor.is_on().then(|| count(redactor.count(), "secret"));
-    let page = PageView { title, totals, masked, net_change, diagram, timeline, calls, runs, warnings };
+    let page = PageView { title, totals, masked, net_change, diagram, timeline, calls, summaries, warnings };
     templates::render(&page).map_err(io::Error::other).doing(|| "draw the page".into())
 }

@@ -179,6 +179,6 @@ impl Store {
             !call.as_ref().is_ok_and(|call| call.log.header.chain.as_ref().is_some_and(|mark| mark.worktree))
         });
         calls.sort_by_key(|call| call.as_ref().map_or(0, |call| call.log.header.started.micros()));
-        NetChange::of(calls, None, wanted)
+        NetChange::of(calls, task.order.as_ref().map(|order| order.root.as_str()), wanted)
     }
 }

@@ -1,0 +1,65 @@
+//! Where a task stands with its order, as its views show it first.
+
+use std::collections::HashSet;
+
+use super::acceptances::Acceptance;
+use super::task::{Atom, Task};
+use crate::base::text::{count, excerpt};
+use crate::model::Verdict;
+
+/// Its words are not yet masked or made printable.
+pub(crate) struct OrderStatus {
+    pub(crate) tone: Verdict,
+    pub(crate) headline: String,
+    pub(crate) remarks: Vec<String>,
+}
+
+impl Task {
+    /// `None` if the task has no order.
+    pub(crate) fn order_status(&self) -> Option<OrderStatus> {
+        if let Some(fault) = &self.order_fault {
+            let headline = "the order or an acceptance cannot be trusted".into();
+            return Some(OrderStatus { tone: Verdict::Failed, headline, remarks: vec![fault.clone()] });
+        }
+        let mut remarks: Vec<String> = self.order.iter().map(|order| format!("goal: {}", order.goal)).collect();
+        let Some(acceptance) = &self.acceptance else {
+            let headline = "open order, not yet accepted".into();
+            return self.order.is_some().then_some(OrderStatus { tone: Verdict::Incomplete, headline, remarks });
+        };
+        for criterion in &acceptance.criteria {
+            let mark = criterion.ok.map_or("not judged", |ok| if ok { "ok" } else { "FAILED" });
+            remarks.push(format!("{} {mark}: {}", criterion.name, criterion.summary));
+        }
+        remarks.extend(acceptance.applied_to.iter().map(|tree| format!("applied to {tree}")));
+        remarks.extend(acceptance.apply_error.iter().map(|error| format!("not applied: {error}")));
+        let (mut tone, outcome) =
+            if acceptance.accepted { (Verdict::Ok, "accepted") } else { (Verdict::Failed, "rejected") };
+        let mut headline = outcome.to_owned();
+        headline.extend(acceptance.record.iter().map(|record| format!(" by {}", record.id)));
+        let later = self.calls_after(acceptance);
+        if !later.is_empty() {
+            headline += &format!(", but {} came after it", count(later.len(), "call"));
+            remarks.push(format!("not judged: {}", excerpt(&later.join(", "), 400)));
+            tone = if acceptance.accepted { Verdict::Incomplete } else { tone };
+        }
+        Some(OrderStatus { tone, headline, remarks })
+    }
+
+    /// The calls that had not ended when the acceptance was written, but for its own checks.
+    fn calls_after(&self, acceptance: &Acceptance) -> Vec<&str> {
+        let checks: HashSet<&String> = acceptance.checks.iter().flat_map(|check| &check.call).collect();
+        let is_later = |atom: &&Atom| atom.ended > self.judged_at && !checks.contains(&atom.result.id);
+        self.atoms.iter().filter(is_later).map(|atom| atom.result.id.as_str()).collect()
+    }
+
+    /// The first lines of the table and of the tree, after the headline. They are not yet made printable.
+    pub(crate) fn opening_lines(&self) -> Vec<String> {
+        let Some(OrderStatus { headline, remarks, .. }) = self.order_status() else { return Vec::new() };
+        [headline].into_iter().chain(remarks.iter().map(|remark| format!("    {remark}"))).collect()
+    }
+
+    /// Whether no call and no order has this task id.
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.atoms.is_empty() && self.order_status().is_none()
+    }
+}
