@@ -11,6 +11,7 @@ use crate::base::files;
 use crate::base::text::printable;
 use crate::model::{Context, Error, Result};
 use crate::plan::Target;
+use crate::spec::cli::Access;
 use crate::store::Store;
 use crate::store::orders::{Delegate, ORDER, Order, SealedRecord};
 use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace};
@@ -175,7 +176,7 @@ impl Gateway {
         let mut delegates: Vec<Delegate> = Vec::new();
         for name in &request.clis {
             if !delegates.iter().any(|known| known.name == *name) {
-                delegates.push(self.seal_delegate(name, &site.folder)?);
+                delegates.push(self.seal_delegate(name, &site.folder, request.read_only)?);
             }
         }
         let seal_check = |command: &String| self.seal_check(command, &site.folder, request.registered_checks_only);
@@ -203,7 +204,7 @@ impl Gateway {
         Ok(Order { record: Some(SealedRecord::of(&record)), ..body.order })
     }
 
-    fn seal_delegate(&self, name: &str, folder: &Path) -> Result<Delegate> {
+    fn seal_delegate(&self, name: &str, folder: &Path, read_only: bool) -> Result<Delegate> {
         let refuse = |why: String| Error::usage(format!("cannot delegate to `{}`: {why}", printable(name)));
         let merged = self.registry.get(name).map_err(|error| refuse(error.to_string()))?;
         if let Some(why) = merged.disabled() {
@@ -222,7 +223,9 @@ impl Gateway {
         {
             idle.push(probe.clone());
         }
-        Ok(Delegate { name: name.into(), program, takes_prompts: prompt.is_some(), headless, idle })
+        let needed = if read_only { Access::Read } else { Access::Edit };
+        let access = prompt.and_then(|prompt| prompt.access.get(needed)).map(|_| needed);
+        Ok(Delegate { name: name.into(), program, takes_prompts: prompt.is_some(), access, headless, idle })
     }
 
     /// Without delegates any CLI may do the work, so the files of all are sealed.

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::orders::Order;
 use crate::base::files;
 use crate::base::text::{printable, shell_quote};
+use crate::spec::cli::Access;
 
 impl Order {
     /// The work order in Markdown, with all that an operator needs to carry it out.
@@ -49,13 +50,14 @@ impl Order {
     fn method_section(&self) -> Vec<String> {
         let (rule, commands) = if self.delegates.is_empty() {
             let rule = "Make every change through a recorded call, with any CLI or command. \
-                        A file that changes outside such a call gets the work rejected.";
-            (rule, vec![self.ask("CLI"), self.call("run", &["--", "COMMAND"])])
+                        A file that changes outside such a call gets the work rejected. \
+                        Some agents write no file unless `ask` has `--access edit`.";
+            (rule, vec![self.ask("CLI", None), self.call("run", &["--", "COMMAND"])])
         } else {
             let rule = "Prompt each of these CLIs, until it has a call that ends `ok`. Change no file yourself: \
                         one that changes before, between or after their calls gets the work rejected.";
             let commands = self.delegates.iter().map(|delegate| match delegate.takes_prompts {
-                true => self.ask(&delegate.name),
+                true => self.ask(&delegate.name, delegate.access),
                 false => self.call("run-cli", &[&delegate.name, "ARGUMENTS"]),
             });
             (rule, commands.collect())
@@ -90,8 +92,11 @@ impl Order {
         vec!["## Report".into(), rule.into(), code([command])]
     }
 
-    fn ask(&self, cli: &str) -> String {
-        self.call("ask", &[cli, "PROMPT"])
+    fn ask(&self, cli: &str, access: Option<Access>) -> String {
+        match access {
+            Some(level) => self.call("ask", &["--access", &level.to_string(), cli, "PROMPT"]),
+            None => self.call("ask", &[cli, "PROMPT"]),
+        }
     }
 
     fn call(&self, subcommand: &str, rest: &[&str]) -> String {

@@ -15,6 +15,7 @@ use crate::base::digest::Digest;
 use crate::base::text::printable;
 use crate::base::{files, locks};
 use crate::model::{Context, Error, Result};
+use crate::spec::cli::Access;
 
 pub(crate) const ORDER: &str = "order";
 /// The folder of the files that [`Store::lock_task`] locks.
@@ -84,6 +85,8 @@ pub struct Delegate {
     pub program: SealedProgram,
     /// Whether `ask` can prompt it.
     pub takes_prompts: bool,
+    /// The level that the printed `ask` gives it: `edit`, or `read` in a read-only order. Null if its spec lacks that.
+    pub access: Option<Access>,
     /// The flags and subcommands of which one makes a `run-cli` a prompt. If there is none, any run is one.
     pub headless: Vec<String>,
     /// The flags and subcommands with which it does no work, such as `--version`.

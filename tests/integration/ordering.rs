@@ -162,3 +162,12 @@ fn there_is_nothing_to_apply_without_a_worktree() {
     let Some(world) = ordered("") else { return };
     world.run("accept t --apply").exits(2).stderr_has("no worktree");
 }
+
+#[test]
+fn the_printed_ask_has_the_level_that_the_work_needs_if_the_delegate_has_it() {
+    let Some(world) = workshop() else { return };
+    world.link(&world.program("tool"), "codex");
+    let order = world.run("order t --goal g --cli codex --cli agent").exits(0);
+    order.stdout_has("--access edit codex PROMPT").stdout_has(" agent PROMPT").omits("edit agent");
+    world.run("order u --goal g --cli codex --read-only").exits(0).stdout_has("--access read codex PROMPT");
+}
