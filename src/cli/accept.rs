@@ -6,14 +6,13 @@ use super::advice::as_usage;
 use super::output::{print, print_json, to_stderr};
 use super::signals;
 use super::table::{Table, cell};
-use crate::audit::report::MAX_REPORT;
+use super::verify::report_from_stdin;
 use crate::base::files::expand_home;
 use crate::base::text::printable;
 use crate::base::units::parse_duration;
 use crate::exec::Cancel;
 use crate::gateway::{AcceptRequest, Gateway};
 use crate::model::Result;
-use crate::spec::source::read_text;
 use crate::store::acceptances::{Acceptance, JudgedFile};
 
 /// How many faults of one criterion are printed. The JSON has them all.
@@ -63,9 +62,7 @@ impl Args {
         let request = self.timeout.into_iter().fold(request, AcceptRequest::timeout);
         Ok(match &self.report {
             None => request,
-            Some(file) if file == "-" => {
-                request.report_text(read_text(io::stdin().lock(), "stdin", MAX_REPORT).map_err(as_usage)?)
-            }
+            Some(file) if file == "-" => request.report_text(report_from_stdin().map_err(as_usage)?),
             Some(file) => request.report_file(expand_home(file)),
         })
     }

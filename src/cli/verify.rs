@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::advice::as_usage;
-use super::output::{print, print_json};
+use super::output::{mention_if_slow, print, print_json};
 use super::table::cell;
 use crate::audit::report::MAX_REPORT;
 use crate::audit::verify::SHORTEST_SEAL;
@@ -57,6 +57,11 @@ fn hex(text: &str) -> Result<String, String> {
     valid.then(|| text.to_owned()).ok_or_else(|| format!("give at least {SHORTEST_SEAL} hex digits"))
 }
 
+pub(super) fn report_from_stdin() -> Result<String> {
+    let waiting = "waiting for the report on stdin to end; close it, or give --report a file";
+    mention_if_slow(waiting, || read_text(io::stdin().lock(), "stdin", MAX_REPORT))
+}
+
 fn mark(check: &Check) -> &'static str {
     check.ok.map_or("note", |ok| if ok { "ok  " } else { "FAIL" })
 }
@@ -94,8 +99,7 @@ impl Args {
     }
 
     fn report(&self, gateway: &Gateway, file: &Path) -> Result<bool> {
-        let text =
-            if file == "-" { read_text(io::stdin().lock(), "stdin", MAX_REPORT) } else { read_file(file, MAX_REPORT) };
+        let text = if file == "-" { report_from_stdin() } else { read_file(file, MAX_REPORT) };
         let findings = gateway.verify_report(&text.map_err(as_usage)?, &self.claims())?;
         if self.json {
             return print_json(&findings).map(|()| findings.ok);
