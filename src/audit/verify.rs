@@ -151,7 +151,7 @@ pub(crate) fn verify(evidence: &mut Evidence<'_>, call: &Recording, claims: &Cla
         checks.push(Check::new(format!("contains \"{}\"", excerpt(text, 80)), fault.map(Into::into)));
     }
     checks.extend(handoff::check(evidence, call).at("read", call.path())?);
-    checks.extend(remarks(call, &result));
+    checks.extend(remarks(call, &result).at("read", call.path())?);
     if let Some(judgement) = evidence.judgement(call)?.filter(|judgement| !judgement.passed()) {
         let claim =
             if judgement.failed() { "its step failed its gate" } else { "its step is not known to have passed" };
@@ -213,8 +213,9 @@ fn lacks(call: &Recording, text: &str) -> io::Result<Option<&'static str>> {
 }
 
 /// What a reader should know of a call, though it refutes no claim.
-fn remarks(call: &Recording, result: &GatewayResult) -> Vec<Check> {
+fn remarks(call: &Recording, result: &GatewayResult) -> io::Result<Vec<Check>> {
     let mut remarks = Vec::new();
+    let mut already_said = None;
     if result.verdict != Verdict::Ok && result.exit_code.is_some() {
         let lead = if result.success { "it exited 0, but its" } else { "its" };
         let why = format!("{lead} verdict is {}: {}", result.verdict, excerpt(&result.reasons.join("; "), 600));
@@ -225,11 +226,13 @@ fn remarks(call: &Recording, result: &GatewayResult) -> Vec<Check> {
         let reasons: String = reasons.map(|reason| format!(" ({})", excerpt(reason, 200))).collect();
         let why = format!("it was sealed as {sealed}{reasons}, but the recipe here says {}", result.verdict);
         remarks.push(Check::open("its verdict is the sealed one", why));
+        already_said = call.conclusion()?.disagreement;
     }
     if let Some(changes) = result.changes.as_ref().filter(|changes| !changes.overlaps.is_empty()) {
         let why = format!("it overlapped with {} in the same tree", excerpt(&changes.overlaps.join(", "), 600));
         remarks.push(Check::open("its changes are its own", why));
     }
-    remarks.extend(result.warnings.iter().map(|warning| Check::open("warning", excerpt(warning, 600))));
-    remarks
+    let warnings = result.warnings.iter().filter(|warning| Some(*warning) != already_said.as_ref());
+    remarks.extend(warnings.map(|warning| Check::open("warning", excerpt(warning, 600))));
+    Ok(remarks)
 }

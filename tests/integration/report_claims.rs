@@ -199,7 +199,7 @@ fn a_laxer_recipe_does_not_hide_the_sealed_verdict() {
     world.spec("agent", &format!("{recipe}verdict = 'failed'\n"));
     let ran = world.run("run-cli --observe agent");
     world.spec("agent", recipe);
-    world.run("verify last").stdout_has("it was sealed as failed");
+    world.run("verify last").stdout_has("it was sealed as failed").omits("the call was sealed as");
     world.feed("verify --report -", ran.receipt()).exits(0).stdout_has("it was sealed as failed");
     world.feed("verify --report -", format!("verdict=ok log={}", ran.log())).exits(1);
 }
