@@ -15,7 +15,7 @@ use crate::exec::{Cancel, LINEAGE};
 use crate::model::{Context, Error, Result};
 use crate::plan::Options;
 use crate::spec::source::read_file;
-use crate::store::acceptances::{ACCEPTANCE, Acceptance};
+use crate::store::acceptances::{ACCEPTANCE, Acceptance, CheckRun};
 use crate::store::orders::{ORDER, Order, SealedRecord};
 use crate::store::records::Record;
 use crate::store::{Query, Store};
@@ -172,16 +172,13 @@ impl Gateway {
         let mut read_tree = || workspace.read_every_file(&known_paths(store, &order, &at_order)?);
 
         let before_checks = read_tree()?;
-        let mut checks = Vec::new();
-        for check in order.checks.iter().filter(|_| !request.dry_run) {
-            checks.push(self.run_check(
-                check,
-                order.folder.as_ref(),
-                &request.options,
-                request.registered_checks_only,
-            )?);
+        let mut checks = self.run_checks(&order, request)?;
+        let mut after_checks = if checks.is_empty() { None } else { Some(read_tree()?) };
+        // A check that rewrote a file, as a formatter does, has outdated what it and the checks before it found.
+        if after_checks.as_ref().is_some_and(|after| rewrote_a_file(&before_checks, after)) {
+            checks.extend(self.run_checks(&order, request)?);
+            after_checks = Some(read_tree()?);
         }
-        let after_checks = if checks.is_empty() { None } else { Some(read_tree()?) };
         let lineage = caller.variable(LINEAGE).map(|ids| ids.to_string_lossy()).unwrap_or_default();
         let case = Case {
             order: &order,
@@ -195,6 +192,12 @@ impl Gateway {
             inside: &lineage.split(' ').map(String::from).collect::<Vec<_>>(),
         };
         acceptance::judge(store, &case)
+    }
+
+    fn run_checks(&self, order: &Order, request: &AcceptRequest) -> Result<Vec<CheckRun>> {
+        let run =
+            |check| self.run_check(check, order.folder.as_ref(), &request.options, request.registered_checks_only);
+        order.checks.iter().filter(|_| !request.dry_run).map(run).collect()
     }
 
     /// The worktree goes last, once the record says where its work is.
@@ -231,6 +234,11 @@ fn trusted_order(store: &Store, request: &AcceptRequest, sealed: &SealedRecord) 
         Some(fault) => Err(fault),
         None => Ok(order),
     }
+}
+
+/// A file that is merely new is taken for a check's output.
+fn rewrote_a_file(before: &TreeState, after: &TreeState) -> bool {
+    before.iter().any(|(path, content)| after.get(path) != Some(content))
 }
 
 /// The files that the order or a call has seen, which a later ignore rule must not hide.

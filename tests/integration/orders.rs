@@ -264,6 +264,24 @@ fn a_check_that_rewrites_a_file_does_not_launder_an_edit() {
 }
 
 #[test]
+fn a_check_that_a_later_check_breaks_is_rejected_the_first_time() {
+    let checks = "--check 'tool fail-without README.md' --check 'tool touch README.md remove README.md'";
+    let Some(world) = ordered(checks) else { return };
+    world.fix();
+    world.rejects("`tool fail-without README.md` fails now");
+    world.rejects("`tool fail-without README.md` fails now");
+}
+
+#[test]
+fn a_formatter_among_the_checks_is_accepted_with_a_warning() {
+    let Some(world) = ordered("--check 'tool write src/lib.txt formatted'") else { return };
+    world.fix();
+    for _ in 0..2 {
+        world.accepts().stdout_has("1 check passed").stdout_has("src/lib.txt changed during the check");
+    }
+}
+
+#[test]
 fn only_the_checks_that_accept_ran_need_no_citing() {
     let Some(world) = ordered("--check 'tool fail-without src/new.txt'") else { return };
     world.rejects("fails now");

@@ -44,8 +44,9 @@ pub(super) fn judge(case: &Case<'_>, calls: &Calls) -> Result<Files> {
         if let Some(check) = trail.checks.last()
             && (case.at_order.get(&path).is_some() || !trail.workers.is_empty())
         {
-            warnings
-                .push(format!("{path} changed during the check {}, so a check may have seen it otherwise", check.id));
+            let is_left = order.origin.is_some() && by_product.is_some();
+            let consequence = if is_left { "; that change is not applied with the work" } else { "" };
+            warnings.push(format!("{path} changed during the check {}{consequence}", check.id));
         }
         let authors = trail.workers.iter().chain(&trail.checks);
         listed.push(JudgedFile {

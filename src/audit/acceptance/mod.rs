@@ -97,6 +97,8 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
 
 fn judge_checks(case: &Case<'_>) -> Criterion {
     let Some(runs) = case.checks else { return Criterion::not_judged("checks", "a dry run runs none") };
+    // Where the checks ran twice, only the second round saw the tree as it is.
+    let runs = &runs[runs.len().saturating_sub(case.order.checks.len())..];
     let faults = runs.iter().filter_map(|run| Some(format!("`{}` {}", run.command, run.fault.as_ref()?)));
     let holds =
         if runs.is_empty() { "the order has none".into() } else { count(runs.len(), "check") + " passed just now" };
