@@ -200,6 +200,13 @@ fn a_call_without_recorded_changes_gives_no_credit() {
 }
 
 #[test]
+fn a_prompt_without_recorded_changes_is_not_accepted_in_silence() {
+    let Some(world) = ordered("--read-only") else { return };
+    world.run("ask --task-id t --no-changes agent go -- line reviewed").exits(0);
+    world.accepts().stdout_has("recorded no changes");
+}
+
+#[test]
 fn neither_a_commit_nor_an_exclude_line_nor_an_index_flag_hides_an_edit() {
     let Some(world) = ordered("") else { return };
     world.fix();

@@ -63,7 +63,7 @@ pub(super) fn judge(case: &Case<'_>, calls: &Calls) -> Result<Files> {
     if work.is_empty() && !order.read_only {
         scope_faults.push("nothing changed, and the order is not read-only".into());
     }
-    if !author_faults.is_empty() {
+    if !author_faults.is_empty() || !order.delegates.is_empty() {
         let unrecorded = calls.all.iter().filter(|call| call.role == Role::Worker && call.edits.is_none());
         warnings.extend(unrecorded.map(|call| format!("{} recorded no changes, and is credited with none", call.id)));
     }
