@@ -143,6 +143,7 @@ impl Gateway {
         // An acceptance that was altered is found below, as any altered log is.
         let earlier = store.acceptances(task).unwrap_or_default();
         if let Some(applied) = earlier.into_iter().rfind(|earlier| earlier.applied_to.is_some()) {
+            refuse_another_report(&store, request, &applied)?;
             return Ok(Acceptance { accepted: !request.dry_run, dry_run: request.dry_run, ..applied });
         }
         if !Path::new(&order.root).is_dir() {
@@ -234,6 +235,22 @@ fn trusted_order(store: &Store, request: &AcceptRequest, sealed: &SealedRecord) 
         Some(fault) => Err(fault),
         None => Ok(order),
     }
+}
+
+/// Applied work is not judged again, so its acceptance must not seem to vouch for a report that it never saw.
+fn refuse_another_report(store: &Store, request: &AcceptRequest, applied: &Acceptance) -> Result<()> {
+    let (Some(_), Some(record)) = (&request.report, &applied.record) else { return Ok(()) };
+    let log = store.open(&record.id)?.log;
+    let judged = log.section(REPORT_SECTION).map(io::read_to_string).transpose().at("read", &log.path)?;
+    let given = match request.read_report() {
+        // The report may have gone with the worktree.
+        Err(_) if judged.is_some() => return Ok(()),
+        given => given?.map(|report| report.text),
+    };
+    if given == judged {
+        return Ok(());
+    }
+    Err(Error::usage("the work was applied without this report, and is not judged again; use `verify --report`"))
 }
 
 /// A file that is merely new is taken for a check's output.

@@ -171,3 +171,14 @@ fn the_printed_ask_has_the_level_that_the_work_needs_if_the_delegate_has_it() {
     order.stdout_has("--access edit codex PROMPT").stdout_has(" agent PROMPT").omits("edit agent");
     world.run("order u --goal g --cli codex --read-only").exits(0).stdout_has("--access read codex PROMPT");
 }
+
+#[test]
+fn applied_work_does_not_vouch_for_another_report() {
+    let Some(world) = workshop() else { return };
+    let order = world.json("order t --goal g --worktree --json");
+    let receipt = world.run(&format!("run --task-id t --cwd '{}' tool write new x", text(&order["root"]))).receipt();
+    world.feed("accept t --apply --report -", &receipt).exits(0);
+    world.feed("accept t --report -", &receipt).exits(0);
+    let false_report = format!("{receipt}\n\n> 80 tests pass\n");
+    world.feed("accept t --report -", false_report).exits(2).stderr_has("applied without this report");
+}
