@@ -182,3 +182,13 @@ fn applied_work_does_not_vouch_for_another_report() {
     let false_report = format!("{receipt}\n\n> 80 tests pass\n");
     world.feed("accept t --report -", false_report).exits(2).stderr_has("applied without this report");
 }
+
+#[test]
+fn an_acceptance_warns_of_what_a_loose_order_let_through() {
+    let Some(world) = workshop() else { return };
+    world.write("project/line", "a script, by its place in the check");
+    world.run("order t --goal g --cli agent --protect 'tasts/**' --check 'tool line fine'").exits(0);
+    world.delegate("write line weaker write .gitignore hidden line done").exits(0);
+    let ran = world.accepts().stdout_has("`tasts/**` matched no file");
+    ran.stdout_has("the work changed line, which the check").stdout_has("the work changed .gitignore");
+}

@@ -2,6 +2,7 @@
 
 mod authors;
 mod calls;
+mod cautions;
 mod files;
 mod history;
 mod report;
@@ -60,6 +61,7 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
     let calls = Calls::gather(store, case)?;
     let files = files::judge(case, &calls)?;
     let reported = report::judge(store, case, &calls, &files.work)?;
+    let cautions = cautions::about(case, &files.work)?;
     let intact = match case.seal_was_given {
         true => "it is intact, and has the seal that was kept",
         false => "it is intact; no seal was given to compare",
@@ -87,7 +89,7 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
         checks: case.checks.unwrap_or_default().to_vec(),
         unreported_files: reported.unreported,
         unchanged_files: reported.unchanged,
-        warnings: [calls.warnings, files.warnings].concat(),
+        warnings: [calls.warnings, files.warnings, cautions].concat(),
         tree: Some(case.now.name()),
         ..Acceptance::default()
     };
