@@ -9,7 +9,7 @@ use crate::race::{Track, lap};
 
 type Workload = fn(&Track) -> io::Result<()>;
 
-pub(crate) const ALL: [(&str, Workload); 9] = [
+pub(crate) const ALL: [(&str, Workload); 10] = [
     ("start", start),
     ("record", record),
     ("observe", observe),
@@ -17,6 +17,7 @@ pub(crate) const ALL: [(&str, Workload); 9] = [
     ("changes", changes),
     ("pipe", pipe),
     ("steps", steps),
+    ("items", items),
     ("memory", memory),
     ("silence", silence),
 ];
@@ -128,6 +129,17 @@ fn steps(track: &Track) -> io::Result<()> {
         fs::write(track.path(&format!("{steps}.toml")), "[[step]]\ncli = 'true'\n".repeat(steps))?;
     }
     track.race("Long chains", 5, CLEAR, &["cli-gateway chain 1000.toml", "cli-gateway chain 100.toml"])
+}
+
+fn items(track: &Track) -> io::Result<()> {
+    track.shell(SPECS)?;
+    for items in [100, 1000] {
+        let list: Vec<String> = (0..items).map(|number| format!("item-{number}")).collect();
+        let step = format!("[[step]]\ncli = 'true'\nargs = ['{{{{ item }}}}']\nfor_each = {list:?}\n");
+        fs::write(track.path(&format!("{items}-items.toml")), step)?;
+    }
+    let lines = ["cli-gateway chain 1000-items.toml", "cli-gateway chain 100-items.toml"];
+    track.race("One step over many items", 5, CLEAR, &lines)
 }
 
 fn memory(track: &Track) -> io::Result<()> {
