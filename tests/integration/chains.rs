@@ -2,25 +2,42 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{Ran, World, assert_fits, assert_has, column, text};
+use crate::world::{Ran, World, assert_fits, assert_has, text};
 
 impl World {
-    /// Writes `chain.toml`. Each line is a step's keys; its `cli` is `tool` unless it says otherwise.
+    /// Writes `chain.toml`. Each line is a step's keys, and goes on in the next if it ends with a comma.
+    /// Its `cli` is `tool` unless it says otherwise, or applies a patch.
     pub(crate) fn chain(&self, steps: &str) {
         let step = |keys: &str| {
-            let cli = if keys.contains("cli = ") { "" } else { "cli = 'tool', " };
+            let table = format!("step = {{ {keys} }}").parse::<toml::Table>();
+            let has = |key| table.as_ref().is_ok_and(|table| table["step"].get(key).is_some());
+            let cli = if has("cli") || has("apply") { "" } else { "cli = 'tool', " };
             format!("{{ {cli}{} }},\n", keys.trim())
         };
-        let steps: String = steps.trim().lines().map(step).collect();
+        let steps: String = steps.trim().replace(",\n", ",").lines().map(step).collect();
         self.write("chain.toml", format!("vars.who = 'world'\nstep = [\n{steps}]\n"));
+    }
+
+    /// The line that runs it, from the home folder or from a project inside that.
+    pub(crate) fn chain_line(&self, options: &str) -> String {
+        format!("chain {}chain.toml {options}", if self.folder == self.home { "" } else { "../" })
+    }
+
+    pub(crate) fn run_chain(&self, options: &str) -> Ran {
+        self.run(&self.chain_line(options))
+    }
+
+    /// How often a stand-in has done `touch ~/NAME`.
+    pub(crate) fn marks(&self, name: &str) -> usize {
+        self.read(name).len()
     }
 
     /// Runs it, and gives its steps' statuses with its result.
     #[track_caller]
     pub(crate) fn statuses(&self, options: &str) -> (String, Value) {
-        let ran = self.run(&format!("chain chain.toml --json {options}"));
+        let ran = self.run_chain(&format!("--json {options}"));
         let result = ran.json();
-        ran.exits((result["success"] == false).into());
+        ran.exits(if result["outcome"] == "waiting" { 75 } else { (result["success"] == false).into() });
         let statuses: Vec<&str> =
             result["steps"].as_array().unwrap().iter().map(|step| text(&step["status"])).collect();
         (statuses.join(" "), result)
@@ -245,48 +262,4 @@ fn a_step_runs_again_once_its_spec_gives_other_variables_or_another_folder() {
         world.spec("tool", spec);
         assert_eq!([world.statuses("--resume").0, world.statuses("--resume").0], ["ok", "reused"], "{spec}");
     }
-}
-
-fn world_with_examples() -> World {
-    let world = World::new();
-    world.copy_in("examples", "团队 chains");
-    world.copy_in("examples/specs", ".config/cli-gateway");
-    world.play("git", &["line", "diff --git", "cat"]);
-    world
-}
-
-fn run_example(world: &World, name: &str) -> Ran {
-    world.run(&format!("chain '团队 chains/{name}.toml' --task-id {name}"))
-}
-
-#[test]
-fn the_examples_that_read_git_run() {
-    let world = world_with_examples();
-    run_example(&world, "task").exits(0).prints("diff --git\ndiff --git\n");
-    run_example(&world, "authors").exits(0).prints("diff --git\ndiff --git\n");
-}
-
-#[test]
-fn the_review_example_passes_only_once_its_verdict_is_json() {
-    let world = world_with_examples();
-    world.agent_echoes("codex");
-    world.agent_says("claude", "Looks fine.");
-    run_example(&world, "review").exits(1).stderr_has("the output is not JSON");
-    world.agent_says("claude", "```json\n{\"approve\": true, \"findings\": []}\n```");
-    run_example(&world, "review").exits(0).stderr_has("claude×2 + git×1 + codex×1");
-    assert!(world.out("replay last --stdin").contains("Change nothing.\n\ndiff --git\n"));
-}
-
-#[test]
-fn the_fix_tests_example_hands_the_failure_to_the_agent() {
-    let world = world_with_examples();
-    world.play("cargo", &["line", "1 test", "err", "a panic", "fail-without", "fixed"]);
-    world.play("codex", &["touch", "fixed", "out", &crate::agents::stream_saying("codex", "Fixed.")]);
-    run_example(&world, "fix-tests").exits(0).stderr_has("failed (allowed)");
-    let atoms = &world.json("task fix-tests --json")["atoms"];
-    assert_eq!(column(atoms, "exit_code"), json!([1, 0, 0]));
-    world
-        .run(&format!("replay {} --stdin", text(&atoms[1]["id"])))
-        .stdout_has("exited 1.")
-        .stdout_has("a panic\n\n1 test\n");
 }

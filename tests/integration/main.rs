@@ -7,6 +7,17 @@ mod world;
 mod access;
 mod ask;
 mod calls;
+mod chain_approvals;
+mod chain_budgets;
+mod chain_conditions;
+mod chain_examples;
+mod chain_fallbacks;
+mod chain_items;
+mod chain_kills;
+mod chain_misuse;
+mod chain_templates;
+mod chain_tries;
+mod chain_worktrees;
 mod chains;
 mod changes;
 mod detached_chains;
@@ -23,6 +34,8 @@ mod pipes;
 mod playback;
 #[cfg(unix)]
 mod policy;
+#[cfg(target_os = "linux")]
+mod real_chains;
 #[cfg(target_os = "linux")]
 mod real_clis;
 #[cfg(target_os = "linux")]

@@ -108,3 +108,62 @@ fn ctrl_c_cancels_the_running_steps_and_starts_no_more() {
     world.write("go", "");
     assert_eq!(world.statuses("--resume").0, "reused ok ok ok ok");
 }
+
+const FIX_AND_TEST: &str = "id = 'fix', args = ['touch', '~/paid', 'write', 'fixed', 'yes'],
+                            expect.check = { cli = 'tool', args = ['touch', '~/checked', 'fail-without', 'fixed'] }
+                            id = 'tests', args = ['fail-without', 'fixed']";
+
+#[test]
+fn on_the_tree_that_the_run_left_nothing_is_checked_again() {
+    let Some(world) = World::with_repo() else { return };
+    world.chain(FIX_AND_TEST);
+    world.statuses("");
+    world.commit();
+    let (statuses, result) = world.statuses("--resume");
+    assert_eq!((statuses.as_str(), world.marks("checked")), ("reused reused", 1));
+    assert_eq!(result["warnings"], serde_json::json!([]));
+}
+
+#[test]
+fn on_a_tree_that_has_moved_checks_run_again_and_a_warning_names_what_was_reused() {
+    let Some(world) = World::with_repo() else { return };
+    world.chain(FIX_AND_TEST);
+    world.statuses("");
+    world.write("project/README.md", "edited");
+    let warnings = world.statuses("--resume").1["warnings"].to_string();
+    assert!(warnings.contains("the work tree has changed") && warnings.contains("tests"), "{warnings}");
+    assert_eq!((world.marks("paid"), world.marks("checked")), (1, 2));
+}
+
+#[test]
+fn a_fix_that_was_reverted_never_passes_on_its_old_check() {
+    let Some(world) = World::with_repo() else { return };
+    world.chain(FIX_AND_TEST);
+    world.statuses("");
+    fs::remove_file(world.path("project/fixed")).unwrap();
+    for _ in 0..2 {
+        let passed = world.statuses("--resume").1["success"] == true;
+        assert_eq!(passed, world.path("project/fixed").exists());
+    }
+}
+
+#[test]
+fn a_second_resume_still_warns_of_a_step_from_the_older_tree() {
+    let Some(world) = World::with_repo() else { return };
+    world.chain("id = 'tests', args = ['fail-without', 'README.md']");
+    world.statuses("");
+    fs::remove_file(world.path("project/README.md")).unwrap();
+    for _ in 0..2 {
+        world.run_chain("--resume").stderr_has("the work tree has changed");
+    }
+}
+
+#[test]
+fn a_step_that_is_never_reused_reruns_its_dependents_only_if_its_output_differs() {
+    let world = World::new();
+    world.chain("args = ['file', 'source'], reuse = false\nargs = ['upper']");
+    for (source, statuses) in [("one", "ok ok"), ("one", "ok reused"), ("two", "ok ok")] {
+        world.write("source", source);
+        assert_eq!(world.statuses("--resume").0, statuses);
+    }
+}

@@ -18,7 +18,7 @@ const CTRL_BACKSLASH: &str = "\x1c";
 const WAITING: &str = "waiting for stdin";
 
 /// What has come from a stream so far.
-struct Screen(Arc<Mutex<Vec<u8>>>);
+pub(crate) struct Screen(Arc<Mutex<Vec<u8>>>);
 
 impl Screen {
     fn of(mut stream: impl Read + Send + 'static) -> Self {
@@ -38,14 +38,14 @@ impl Screen {
     }
 
     #[track_caller]
-    fn shows(&self, words: &str) {
+    pub(crate) fn shows(&self, words: &str) {
         until(|| self.text().contains(words));
     }
 }
 
-struct Terminal {
+pub(crate) struct Terminal {
     keyboard: File,
-    screen: Screen,
+    pub(crate) screen: Screen,
     shell: Running,
 }
 
@@ -80,7 +80,7 @@ impl Terminal {
         terminal
     }
 
-    fn running(world: &World, line: &str) -> Self {
+    pub(crate) fn running(world: &World, line: &str) -> Self {
         let terminal = Self::open(world);
         terminal.press(&format!("{line}\n"));
         terminal
@@ -91,14 +91,14 @@ impl Terminal {
     }
 
     /// Presses the keys, and waits until the shell has the terminal again.
-    fn back_to_shell(&self, keys: &str) {
+    pub(crate) fn back_to_shell(&self, keys: &str) {
         let prompts = || self.screen.text().matches("ready> ").count();
         let before = prompts();
         self.press(keys);
         until(|| prompts() > before);
     }
 
-    fn last_status_is(&self, status: i32) {
+    pub(crate) fn last_status_is(&self, status: i32) {
         self.press("echo \"status=$?.\"\n");
         self.screen.shows(&format!("status={status}."));
     }

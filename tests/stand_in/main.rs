@@ -2,10 +2,12 @@
 //!
 //! To play a CLI whose arguments are not ours to choose, it is linked under that name, with its
 //! list as a JSON array in `NAME.script` beside it.
+//!
+//! The files by which it signals to a test may start with `~/`, for a stand-in that runs in a worktree.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 use std::{env, thread};
@@ -32,8 +34,15 @@ fn say(bytes: impl AsRef<[u8]>) -> io::Result<()> {
     io::stdout().write_all(bytes.as_ref()).and_then(|()| io::stdout().flush())
 }
 
+fn located(path: &str) -> PathBuf {
+    match path.strip_prefix("~/") {
+        Some(rest) => Path::new(&env::var_os("HOME").expect("a HOME")).join(rest),
+        None => path.into(),
+    }
+}
+
 fn append(path: &str, text: &str) -> io::Result<()> {
-    File::options().create(true).append(true).open(path)?.write_all(text.as_bytes())
+    File::options().create(true).append(true).open(located(path))?.write_all(text.as_bytes())
 }
 
 fn stdin_text() -> io::Result<String> {
@@ -78,19 +87,31 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             "remove" => fs::remove_file(next())?,
             "rename" => fs::rename(next(), next())?,
             "touch" => append(&next(), "x")?,
+            // The words that follow are branches, with `or` between them. Each run takes the next, and counts in a file.
+            "by-turn" => {
+                let counter = next();
+                let turn = fs::read(located(&counter)).map_or(0, |marks| marks.len());
+                append(&counter, "x")?;
+                return perform(branch(words.collect(), turn), args);
+            }
+            // Takes the first branch if this word is among its arguments, and otherwise the second.
+            "if-arg" => {
+                let is_given = args.contains(&next());
+                return perform(branch(words.collect(), usize::from(!is_given)), args);
+            }
             "wait-for" => {
                 let path = next();
-                while !Path::new(&path).exists() {
+                while !located(&path).exists() {
                     thread::sleep(BEAT);
                 }
             }
-            "fail-without" if !Path::new(&next()).exists() => process::exit(1),
+            "fail-without" if !located(&next()).exists() => process::exit(1),
             "fail-without" => {}
             "pause" => thread::sleep(Duration::from_millis(next().parse().expect("milliseconds"))),
             // The lock lasts as long as this process, which shows whether it lives without its pid.
             "hold" => {
                 let path = next();
-                let file = File::create(format!("{path}.lock"))?;
+                let file = File::create(located(&format!("{path}.lock")))?;
                 file.lock()?;
                 std::mem::forget(file);
                 append(&path, "x")?;
@@ -116,6 +137,12 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The last branch stands for all later ones.
+fn branch(words: Vec<String>, number: usize) -> Vec<String> {
+    let branches: Vec<&[String]> = words.split(|word| word == "or").collect();
+    branches[number.min(branches.len() - 1)].to_vec()
 }
 
 fn start(how: &str, argv: &[String]) -> io::Result<()> {
