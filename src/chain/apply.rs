@@ -1,5 +1,6 @@
 //! The step that brings a worktree's patch into the caller's tree.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -101,6 +102,17 @@ impl Run<'_> {
             return Err(Error::invalid(format!(
                 "the items of `{id}` ran in different work trees; apply each by itself"
             )));
+        }
+        // Given two patches that add one file, git keeps the last without a word.
+        let mut seen = BTreeSet::new();
+        for item in &items {
+            if let Some(path) =
+                self.changed_paths(apply.step, item)?.into_iter().find(|path| !seen.insert(path.clone()))
+            {
+                return Err(Error::invalid(format!(
+                    "several items of `{id}` changed {path}; `pick` one, or apply each by itself"
+                )));
+            }
         }
         Ok(items)
     }
