@@ -10,7 +10,7 @@ use crate::base::text::excerpt;
 use crate::call::Recording;
 use crate::model::{Context, Error, Result, State};
 use crate::store::net_change::NetChange;
-use crate::workspace::{Globs, TreePath};
+use crate::workspace::{Content, Globs, TreePath};
 
 /// The most of a patch that goes into a template or a prompt.
 const MAX_PATCH_TEXT: usize = 16 << 20;
@@ -21,7 +21,7 @@ impl Run<'_> {
         let node = &self.checked.nodes[place];
         let mut ids: BTreeSet<&str> = item.own_calls().map(|call| call.result.id.as_str()).collect();
         if let Some(newest) = item.last().filter(|_| !node.step.worktree) {
-            ids.extend(self.earlier.calls_of(&node.id, item.place).filter(|id| **id < *newest.id));
+            ids.extend(self.earlier.calls_before(&newest.id, &node.id, item.place));
         }
         let mut calls: Vec<Recording> =
             ids.into_iter().map(|id| self.store.recipes.open(&self.store.path_of(id))).collect::<Result<_>>()?;
@@ -40,8 +40,13 @@ impl Run<'_> {
         Globs::new(&specs.flat_map(|merged| merged.spec.own_files.iter().cloned()).collect::<Vec<_>>())
     }
 
-    /// The files that end otherwise than they began. It is an error if some call's changes are not known.
     pub(super) fn changed_paths(&self, place: usize, item: &Item) -> Result<Vec<TreePath>> {
+        Ok(self.changed_files(place, item)?.into_keys().collect())
+    }
+
+    /// The files that end otherwise than they began, with how they began. It is an error if some call's changes are
+    /// not known.
+    fn changed_files(&self, place: usize, item: &Item) -> Result<BTreeMap<TreePath, Option<Content>>> {
         let mut versions = BTreeMap::new();
         for call in self.editing_calls(place, item)? {
             let unknown = || {
@@ -64,14 +69,29 @@ impl Run<'_> {
         Ok(versions
             .into_iter()
             .filter(|(path, (old, new))| old != new && !own.matches(path))
-            .map(|(path, _)| path)
+            .map(|(path, (old, _))| (path, old))
             .collect())
+    }
+
+    /// The changed files, less those that only earlier calls changed and that someone has put back before a resume.
+    fn paths_to_judge(&self, place: usize, item: &Item) -> Result<Vec<TreePath>> {
+        let mut files = self.changed_files(place, item)?;
+        let may_be_restored = self.earlier.tree_changed.is_some() && !self.checked.nodes[place].step.worktree;
+        if let Some(last) = item.last().filter(|_| may_be_restored && !files.is_empty())
+            && let Some(own) = self.store.recipes.open(&last.log_path)?.recorded_changes().at("read", &last.log_path)?
+        {
+            let tree = self.workspace(own.root.as_ref())?.snapshot()?;
+            let of_last: BTreeSet<&TreePath> =
+                own.files.iter().flat_map(|file| file.from.iter().chain([&file.path])).collect();
+            files.retain(|path, old| of_last.contains(path) || tree.get(path) != old.as_ref());
+        }
+        Ok(files.into_keys().collect())
     }
 
     /// Why the item's changes fail `expect.scope` or `expect.protect`.
     pub(super) fn judge_edits(&self, place: usize, item: &Item) -> Vec<String> {
         let node = &self.checked.nodes[place];
-        let paths = match node.step.expect.reads_changes().then(|| self.changed_paths(place, item)) {
+        let paths = match node.step.expect.reads_changes().then(|| self.paths_to_judge(place, item)) {
             None => return Vec::new(),
             Some(Err(error)) => return vec![format!("its changes cannot be judged: {error}")],
             Some(Ok(paths)) => paths,

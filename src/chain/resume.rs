@@ -218,9 +218,11 @@ impl LastRun {
         self.by_key.get(&(step.into(), key.into())).map(String::as_str)
     }
 
-    /// All that the item has made, but for its checks.
-    pub(super) fn calls_of(&self, step: &str, item: Option<usize>) -> impl Iterator<Item = &str> {
-        self.by_item.get(&(step.into(), item)).into_iter().flatten().map(String::as_str)
+    /// What the item had made before this call, but for its checks. Ids do not order the calls of one second.
+    pub(super) fn calls_before(&self, call: &str, step: &str, item: Option<usize>) -> impl Iterator<Item = &str> {
+        let limit = self.started.get(call).copied().unwrap_or(i64::MAX);
+        let calls = self.by_item.get(&(step.into(), item)).into_iter().flatten().map(String::as_str);
+        calls.filter(move |id| self.started.get(*id).is_some_and(|at| *at < limit))
     }
 
     pub(super) fn is_followed(&self, call: &str) -> bool {
