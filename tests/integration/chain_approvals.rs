@@ -98,7 +98,7 @@ fn approving_a_step_that_does_not_ask_is_refused() {
     let world = World::new();
     world.chain(STEPS);
     for step in ["shp", "build"] {
-        world.run_chain(&format!("--approve {step}")).exits(125).stderr_has(step);
+        world.run_chain(&format!("--approve {step}")).exits(2).stderr_has(step);
     }
     assert_eq!(world.calls(), 0);
 }

@@ -48,7 +48,6 @@ const MISUSES: &[(&str, &str)] = &[
     ("expect.protect = ['tests/[z-a]']", "tests/[z-a]"),
     ("apply = 'steps.first'", "worktree"),
     ("apply = 'steps.none'", "no step `none`"),
-    ("apply = 'steps.many'", "pick"),
     ("apply = 'steps.many.items[0]', cli = 'tool'", "cli"),
     ("apply = 'steps.many.items[0]', tries = 2", "tries"),
     ("apply = 'steps.many.items[0]', expect.contains = 'x'", "expect"),

@@ -21,7 +21,7 @@ fn a_later_try_tells_the_same_conversation_what_the_check_said() {
     let calls = &result["steps"][0]["calls"];
     assert_eq!((statuses.as_str(), column(calls, "exit_code")), ("ok", json!([0, 1, 0, 0])));
     assert_eq!(result["steps"][0]["result"]["id"], calls[2]["id"]);
-    assert!(calls[2]["command"].to_string().contains(r#""--resume","s1""#), "{}", calls[2]["command"]);
+    assert!(calls[2]["argv"].to_string().contains(r#""--resume","s1""#), "{}", calls[2]["command"]);
     let told = stdin_of(&world, &calls[2]);
     assert!(told.contains("1 test 失败") && !told.contains("Mend the login."), "{told}");
     world.run("verify --all").exits(0);
@@ -141,6 +141,15 @@ fn a_resume_does_not_hide_what_the_failed_run_changed() {
 }
 
 #[test]
+fn a_step_that_failed_its_scope_runs_again_once_its_work_is_reverted() {
+    let Some(world) = World::with_repo() else { return };
+    world.chain("args = ['touch', '~/paid', 'touch', 'README.md'], expect.scope = ['src/**']");
+    world.run_chain("").exits(1);
+    world.git("checkout .");
+    assert_eq!((world.statuses("--resume").0.as_str(), world.marks("paid")), ("failed", 2));
+}
+
+#[test]
 fn a_try_that_undoes_a_stray_change_passes() {
     let Some(world) = World::with_repo() else { return };
     world.chain(
@@ -176,6 +185,6 @@ fn a_step_goes_on_with_the_conversation_that_it_names() {
         "id = 'plan', cli = 'claude', prompt = 'Plan.'\ncli = 'claude', prompt = 'Do it.', resume = 'plan', from = []",
     );
     let step = &world.statuses("").1["steps"][1]["result"];
-    assert!(step["command"].to_string().contains(r#""--resume","s1""#), "{step:#}");
+    assert!(step["argv"].to_string().contains(r#""--resume","s1""#), "{step:#}");
     assert_eq!(step["answer"], "Do it.");
 }

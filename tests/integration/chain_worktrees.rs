@@ -93,6 +93,22 @@ fn the_smallest_patch_that_passes_is_picked() {
 }
 
 #[test]
+fn without_a_pick_the_patches_of_all_items_are_applied_or_none_is() {
+    for (second, third, status, changed) in
+        [("b", "c", 0, "?? a\n?? b\n?? c\n"), ("README.md", "README.md", 1, ""), ("b", "b", 1, "")]
+    {
+        let Some(world) = World::with_repo() else { return };
+        world.chain(&format!(
+            "id = 'a', for_each = [['a', '1'], ['{second}', '2'], ['{third}', '3']], worktree = true,
+             args = ['write', '{{{{ item[0] }}}}', '{{{{ item[1] }}}}']
+             apply = 'steps.a'"
+        ));
+        world.run_chain("").exits(status);
+        world.git("status --porcelain").prints(changed);
+    }
+}
+
+#[test]
 fn a_judge_chooses_the_item_to_apply_and_a_choice_of_none_fails() {
     for (best, fix) in [("1", "b"), ("2", ""), ("null", "")] {
         let Some(world) = World::with_repo() else { return };
