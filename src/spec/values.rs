@@ -165,6 +165,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
                 T::deserialize(value.into_deserializer()).map(|one| vec![one])
             }
 
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {
+                T::deserialize(de::value::MapAccessDeserializer::new(table)).map(|one| vec![one])
+            }
+
             fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
                 Vec::deserialize(SeqAccessDeserializer::new(list))
             }
