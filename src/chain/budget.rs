@@ -15,7 +15,7 @@ use crate::spec::chain::Budget;
 pub(super) struct Spent {
     cost_usd: f64,
     tokens: u64,
-    /// For how long some call was running.
+    /// For how long the run was going on. Of one that was killed, only the time of its calls is known.
     pub(super) time: Duration,
 }
 

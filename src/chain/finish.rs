@@ -20,6 +20,7 @@ impl Run<'_> {
             error: fault.as_ref().map(Error::to_string),
             warnings: warnings.clone(),
             tree: self.tree_name(),
+            duration_ms: Some(took.as_millis() as u64),
             ..self.record((0..self.ended.len()).flat_map(|place| self.judgements_of(place)).collect())
         };
         let fault = fault.or(self.store.write_judgements(&self.task, &record).err());

@@ -75,6 +75,8 @@ pub(super) struct LastRun {
     passed: HashSet<String>,
     applied: HashMap<String, (i64, Applied)>,
     is_waiting: bool,
+    /// From when to when it and each of its resumes ran, unless they were killed.
+    spans: Vec<(i64, i64)>,
 }
 
 /// Chooses the run to go on with, or a new one, and marks it as live. `root` is that of the chain's work tree.
@@ -120,7 +122,6 @@ impl LastRun {
             }
         }
         let Some(mut last) = last else { return Ok(None) };
-        last.spent.time = covered(spans);
         let mut records: Vec<Record> = tasks
             .iter()
             .map(|task| store.records(task, None))
@@ -132,6 +133,8 @@ impl LastRun {
         let newest_call = last.started.values().copied().max().unwrap_or(0);
         last.was_interrupted = true;
         records.iter().for_each(|record| last.take_record(record, newest_call, root));
+        spans.append(&mut last.spans);
+        last.spent.time = covered(spans);
         Ok(Some(last))
     }
 
@@ -177,6 +180,7 @@ impl LastRun {
                 let is_last = at >= newest_call && body.outcome.is_some();
                 self.is_waiting = is_last && body.judgements.iter().any(|judgement| judgement.approval.is_some());
                 self.was_interrupted = !is_last || !matches!(body.outcome.as_deref(), Some("ok" | "failed"));
+                self.spans.extend(body.duration_ms.map(|ms| (at.saturating_sub_unsigned(ms.saturating_mul(1000)), at)));
                 self.tree_changed = self.tree_changed.max(body.tree_changed);
                 body.tree.into_iter().for_each(|tree| self.saw_tree(at, tree));
                 // A step's own judgement comes after those of its calls.

@@ -16,6 +16,7 @@ use crate::call::GatewayResult;
 use crate::chain::{ApprovalRequest, ChainWatcher, PlannedStep, StepCall, StepResult, StepStatus};
 use crate::engine::Progress;
 use crate::exec::Cancel;
+use crate::model::State;
 
 /// Says on stderr what each step does: as live lines on a terminal, and as plain ones elsewhere.
 pub(super) struct StepLines {
@@ -110,7 +111,12 @@ impl ChainWatcher for StepLines {
     fn ended(&self, planned: &PlannedStep, step: &StepResult) {
         self.bars().remove(&step.step).iter().for_each(ProgressBar::finish_and_clear);
         let call = step.result.as_ref().filter(|_| step.status != StepStatus::Reused && is_one_call(planned));
-        let allowed = if step.status == StepStatus::Failed && planned.allow_failure { " (allowed)" } else { "" };
+        let was_cancelled = step.result.as_ref().is_some_and(|call| call.state == State::Cancelled);
+        let allowed = if step.status == StepStatus::Failed && planned.allow_failure && !was_cancelled {
+            " (allowed)"
+        } else {
+            ""
+        };
         self.say(&ending(&format!("[{}] {}{allowed}", step.step, step.status), planned, call, &step.reasons));
     }
 }

@@ -95,6 +95,9 @@ pub struct ChainRun {
     /// When a resume last found the tree changed, in microseconds since 1970.
     #[serde(default)]
     pub tree_changed: Option<i64>,
+    /// How long this run or resume took, if it has an outcome.
+    #[serde(default)]
+    pub duration_ms: Option<u64>,
     /// The folder that the chain was run in.
     #[serde(default)]
     pub folder: Option<String>,
