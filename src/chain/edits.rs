@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use super::item::Item;
 use super::run::Run;
@@ -10,7 +11,7 @@ use crate::base::text::excerpt;
 use crate::call::Recording;
 use crate::model::{Context, Error, Result, State};
 use crate::store::net_change::NetChange;
-use crate::workspace::{Content, Globs, TreePath};
+use crate::workspace::{self, Content, Globs, TreePath};
 
 /// The most of a patch that goes into a template or a prompt.
 const MAX_PATCH_TEXT: usize = 16 << 20;
@@ -110,7 +111,28 @@ impl Run<'_> {
         };
         let outside =
             reason("files outside its scope", &|path| node.scope.as_ref().is_some_and(|scope| !scope.matches(path)));
-        outside.into_iter().chain(reason("protected files", &|path| node.protected.matches(path))).collect()
+        let protected = reason("protected files", &|path| node.protected.matches(path));
+        let ignore_files = paths.iter().filter(|path| path.is_ignore_file() && !node.protected.is_empty());
+        let hiding = ignore_files.filter_map(|file| match self.hidden_by(place, item, file) {
+            Ok(hidden) => hidden
+                .iter()
+                .find(|path| node.protected.matches(path))
+                .map(|path| format!("a rule that it added to {file} hides {path}, which is protected")),
+            Err(error) => Some(format!("its change to {file} cannot be judged: {error}")),
+        });
+        outside.into_iter().chain(protected).chain(hiding).collect()
+    }
+
+    /// Nothing, once the item's worktree is gone: no hidden file is in its patch.
+    fn hidden_by(&self, place: usize, item: &Item, file: &TreePath) -> Result<Vec<TreePath>> {
+        let calls = self.editing_calls(place, item)?;
+        let root = calls.last().and_then(|call| Some(PathBuf::from(call.recorded_changes().ok()??.root)));
+        let Some(root) = root.filter(|root| root.exists()) else { return Ok(Vec::new()) };
+        let mut patch = Vec::new();
+        NetChange::of(calls.into_iter().map(Ok), None, &|path| path == file)?
+            .write(&mut patch)
+            .doing(|| "read its patch".into())?;
+        Ok(workspace::hidden_by(&root, file, &patch, &self.workspace(&root)?.snapshot()?))
     }
 
     pub(super) fn net_change(&self, place: usize, item: &Item) -> Result<NetChange> {

@@ -121,6 +121,7 @@ impl Run<'_> {
                 || node.step.expect.reads_changes()
                 || node.commands.len() > 1
                 || checked.diffed.contains(&place));
+        plan.tree_rules = node.step.expect.reads_changes().then(|| self.rules_in(words.cwd.as_deref())).flatten();
         plan.id = Some(new_id(Moment::now(), &plan.element));
         plan.bonds = piped.into_iter().chain(ids(&node.sources())).collect();
         // What only decides whether and on what it runs gives it no data.

@@ -14,7 +14,7 @@ use super::template::Use;
 use super::worktrees::Worktrees;
 use super::{ChainWatcher, Checked, StepResult, StepStatus};
 use crate::base::clock::Moment;
-use crate::base::files::copy_all;
+use crate::base::files::{copy_all, expand_home};
 use crate::exec::{Cancel, Listening, SILENT_STDIN, sys};
 use crate::log::{ChainMark, Input};
 use crate::model::{Error, Result};
@@ -24,7 +24,7 @@ use crate::store::Store;
 use crate::store::judgements::ChainRun;
 use crate::store::recordings::Recordings;
 use crate::store::runs::RunLock;
-use crate::workspace::Workspace;
+use crate::workspace::{Rules, Workspace};
 
 pub(super) struct Run<'a> {
     pub(super) checked: &'a Checked<'a>,
@@ -50,6 +50,8 @@ pub(super) struct Run<'a> {
     _listening: Listening,
     /// The work tree that the chain is run in.
     root: Option<PathBuf>,
+    /// Its ignore rules before the first step, so that no call can write one that hides the work of the next.
+    rules: Option<Rules>,
     pub(super) watcher: &'a dyn ChainWatcher,
     /// Whether a final pipeline writes to this process's stdout.
     pub(super) streams: bool,
@@ -127,10 +129,14 @@ impl<'a> Run<'a> {
             cancel,
             _listening,
             root,
+            rules: None,
             watcher,
             streams,
         };
         run.lock.serve(&run.task, &chain.cancel)?;
+        if checked.nodes.iter().any(|node| node.step.expect.reads_changes()) {
+            run.rules = run.root.as_ref().and_then(|root| Some(run.workspace(root).ok()?.rules().clone()));
+        }
         run.notice_changed_tree().map(|()| run)
     }
 
@@ -147,6 +153,14 @@ impl<'a> Run<'a> {
 
     pub(super) fn workspace(&self, root: &Path) -> Result<Workspace> {
         Workspace::open(root, &self.checked.caller.variables, &self.store.dir, None)
+    }
+
+    /// The rules that hold for a call in this folder, or in a worktree of it.
+    pub(super) fn rules_in(&self, folder: Option<&str>) -> Option<Rules> {
+        let is_here = |folder: &str| {
+            Workspace::root_of(&expand_home(folder.as_ref()), &self.checked.caller.variables) == self.root
+        };
+        self.rules.clone().filter(|_| folder.is_none_or(is_here))
     }
 
     /// The name of the state of the chain's work tree, if it has one that can be read.

@@ -30,7 +30,12 @@ impl OpenCall<'_> {
         let begin = || {
             let presence =
                 Presence::announce(self.store, &root, self.id(), &caller.lineage()).at("write in", self.log_dir())?;
-            let mut workspace = Workspace::open_with(&root, &caller.variables, Sibling::Snapshot.of(&self.path), None)?;
+            let mut workspace = Workspace::open_with(
+                &root,
+                &caller.variables,
+                Sibling::Snapshot.of(&self.path),
+                self.plan.tree_rules.clone(),
+            )?;
             Ok(Watch { before: workspace.snapshot()?, workspace, presence })
         };
         Some(begin())

@@ -100,6 +100,7 @@ impl<'a> Planner<'a> {
             answers: prompted || (!flags.is_empty() && format == Format::Jsonl),
             resumes: self.session.is_some() || format::has_any(&words, &recipe.resumes),
             observe: observed.then_some((format, recipe)),
+            tree_rules: None,
             changes: options.changes.or(spec.changes).unwrap_or(observed || task.is_some()),
             task,
             bonds: Vec::new(),

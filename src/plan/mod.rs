@@ -63,6 +63,9 @@ pub(crate) struct Plan {
     pub(crate) resumes: bool,
     /// Whether to record what the call changes, if it runs in a git work tree.
     pub(crate) changes: bool,
+    /// The tree's rules for that, if they are not to be read afresh.
+    #[serde(default)]
+    pub(crate) tree_rules: Option<crate::workspace::Rules>,
     pub(crate) task: Option<String>,
     pub(crate) bonds: Vec<String>,
     pub(crate) inputs: Vec<Input>,
