@@ -192,3 +192,15 @@ fn an_acceptance_warns_of_what_a_loose_order_let_through() {
     let ran = world.accepts().stdout_has("`tasts/**` matched no file");
     ran.stdout_has("the work changed line, which the check").stdout_has("the work changed .gitignore");
 }
+
+#[test]
+fn a_new_ignore_rule_does_not_hide_a_protected_file() {
+    for (rule, status) in [("conftest.py", 1), ("unrelated", 0)] {
+        let Some(world) = workshop() else { return };
+        world.run("order t --goal g --cli agent --protect 'tests/**'").exits(0);
+        let hidden = if status == 1 { "write tests/conftest.py skip" } else { "" };
+        world.delegate(&format!("write .gitignore {rule} {hidden} line done")).exits(0);
+        let ran = world.run("accept t").exits(status);
+        assert_eq!(ran.stdout().contains("a new rule in .gitignore hides it"), status == 1);
+    }
+}

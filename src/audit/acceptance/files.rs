@@ -7,10 +7,12 @@ use super::Case;
 use super::authors::{Tracer, Trail};
 use super::calls::{Calls, Role};
 use crate::base::text::count;
-use crate::model::{ChangeStatus, Result};
+use crate::model::{ChangeStatus, Context, Result};
 use crate::spec::source::read_file;
+use crate::store::Store;
 use crate::store::acceptances::{Author, Criterion, JudgedFile};
-use crate::workspace::{Globs, TreePath};
+use crate::store::net_change::NetChange;
+use crate::workspace::{self, Globs, TreePath};
 
 pub(super) struct Files {
     pub(super) listed: Vec<JudgedFile>,
@@ -20,7 +22,7 @@ pub(super) struct Files {
     pub(super) warnings: Vec<String>,
 }
 
-pub(super) fn judge(case: &Case<'_>, calls: &Calls) -> Result<Files> {
+pub(super) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Files> {
     let (order, tracer, bounds) = (case.order, Tracer::new(case, calls), Bounds::new(case, calls)?);
     let mut paths: BTreeSet<TreePath> = tracer.paths().cloned().collect();
     paths.extend(case.at_order.differences(case.before_checks));
@@ -60,6 +62,10 @@ pub(super) fn judge(case: &Case<'_>, calls: &Calls) -> Result<Files> {
             work.push(path);
         }
     }
+    for file in work.iter().filter(|path| path.is_ignore_file() && !bounds.protect.is_empty()) {
+        let hidden = hidden_by(store, case, calls, file)?.into_iter().find(|path| bounds.protect.matches(path));
+        scope_faults.extend(hidden.map(|path| format!("{path} is protected, and a new rule in {file} hides it")));
+    }
     if work.is_empty() && !order.read_only {
         scope_faults.push("nothing changed, and the order is not read-only".into());
     }
@@ -82,6 +88,15 @@ pub(super) fn judge(case: &Case<'_>, calls: &Calls) -> Result<Files> {
         scope: Criterion::judged("scope", scope_holds, scope_faults),
         warnings,
     })
+}
+
+fn hidden_by(store: &Store, case: &Case<'_>, calls: &Calls, file: &TreePath) -> Result<Vec<TreePath>> {
+    let workers = calls.all.iter().filter(|call| call.role == Role::Worker).map(|call| store.open(&call.id));
+    let mut patch = Vec::new();
+    NetChange::of(workers, Some(&case.order.root), &|path| path == file)?
+        .write(&mut patch)
+        .doing(|| format!("read the changes to {file}"))?;
+    Ok(workspace::hidden_by(case.root(), file, &patch, case.now))
 }
 
 fn status_of(case: &Case<'_>, path: &TreePath) -> Option<ChangeStatus> {

@@ -59,7 +59,7 @@ pub(crate) struct Work {
 
 pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
     let calls = Calls::gather(store, case)?;
-    let files = files::judge(case, &calls)?;
+    let files = files::judge(store, case, &calls)?;
     let reported = report::judge(store, case, &calls, &files.work)?;
     let cautions = cautions::about(case, &files.work)?;
     let intact = match case.seal_was_given {
