@@ -188,3 +188,25 @@ fn a_step_goes_on_with_the_conversation_that_it_names() {
     assert!(step["argv"].to_string().contains(r#""--resume","s1""#), "{step:#}");
     assert_eq!(step["answer"], "Do it.");
 }
+
+#[test]
+fn no_ignore_rule_that_a_step_writes_hides_a_protected_file() {
+    let in_a_later_try = "'by-turn', '~/n', 'write', '.git/info/exclude', 'conftest.py', 'exit', '1', 'or'";
+    for (work, status) in [
+        ("'write', '.gitignore', 'conftest.py', 'touch', 'tests/conftest.py'".into(), "failed"),
+        (format!("{in_a_later_try}, 'touch', 'tests/conftest.py'"), "failed"),
+        ("'write', '.gitignore', '*.txt', 'touch', 'notes.txt'".into(), "ok"),
+    ] {
+        let Some(world) = World::with_repo() else { return };
+        world.chain(&format!("args = [{work}], tries = 2, expect.protect = 'tests/'"));
+        assert_eq!(world.statuses("").0, status, "{work}");
+    }
+}
+
+#[test]
+fn a_tasks_diff_holds_only_the_worktree_that_was_applied() {
+    let Some(world) = World::with_repo() else { return };
+    world.chain("id = 'a', args = ['touch', '{{ item }}'], for_each = ['kept', 'lost'], worktree = true\napply = 'steps.a.items[0]'");
+    world.run_chain("--task-id t").exits(0);
+    world.run("task t --diff").exits(0).stdout_has("+++ b/kept").omits("lost");
+}
