@@ -200,7 +200,7 @@ fn a_new_ignore_rule_does_not_hide_a_protected_file() {
         world.run("order t --goal g --cli agent --protect 'tests/**'").exits(0);
         let hidden = if status == 1 { "write tests/conftest.py skip" } else { "" };
         world.delegate(&format!("write .gitignore {rule} {hidden} line done")).exits(0);
-        let ran = world.run("accept t").exits(status);
-        assert_eq!(ran.stdout().contains("a new rule in .gitignore hides it"), status == 1);
+        let verdict = if status == 1 { "a new rule in .gitignore hides it" } else { "not protected" };
+        world.run("accept t").exits(status).stdout_has(verdict);
     }
 }
