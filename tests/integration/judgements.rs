@@ -106,7 +106,8 @@ fn a_killed_run_has_no_outcome_and_its_plans_are_cleared_by_the_next() {
     world.run("task t").stdout_has("no outcome is on the record").stdout_has("unjudged").stdout_has(WHY);
 
     // As if the kill had come between writing a stage's plan and starting its recorder.
-    let lock = fs::read_dir(world.logs().join(".runs")).unwrap().next().unwrap().unwrap().path();
+    // The files beside the lock have its name and a suffix.
+    let lock = fs::read_dir(world.logs().join(".runs")).unwrap().map(|entry| entry.unwrap().path()).min().unwrap();
     fs::write(lock, "\nstage\n").unwrap();
     fs::write(world.logs().join("stage.log.plan"), "secret").unwrap();
     assert_eq!(world.statuses("--resume").0, "reused failed ok");
