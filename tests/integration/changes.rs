@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::world::{World, assert_fits, assert_has, text};
 
@@ -302,7 +302,7 @@ fn modes_links_and_any_name_count() {
 b"; echo > .GIT; echo > ":(x)*"; echo > "\"q"'"#;
     let mut world = world;
     world.folder = world.home.clone();
-    let files: Value = world.shell(script).exits(0).json()["changes"]["files"].take();
+    let files = world.shell(script).exits(0).json()["changes"]["files"].take();
     assert_eq!(
         crate::world::column(&files, "path"),
         json!(["\"q", ".GIT", ":(x)*", "README.md", "a\nb", "src", "src/lib.txt"])
