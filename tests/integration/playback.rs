@@ -12,8 +12,9 @@ fn agent_does(world: &World, script: &[&str]) {
     world.play("agent", script);
 }
 
+/// Windows cannot remove a link to a program that another test is running, but can rename it.
 fn uninstall(world: &World, cli: &str) {
-    fs::remove_file(world.program(cli)).unwrap();
+    fs::rename(world.program(cli), world.path(&format!("{cli}.gone"))).unwrap();
 }
 
 fn call(result: &Value, step: usize) -> &Value {
