@@ -8,7 +8,7 @@ use super::item::Item;
 use super::run::Run;
 use crate::base::files::FnWriter;
 use crate::base::text::excerpt;
-use crate::call::Recording;
+use crate::call::{GatewayResult, Recording};
 use crate::model::{Context, Error, Result, State};
 use crate::store::net_change::NetChange;
 use crate::workspace::{self, Content, Globs, TreePath};
@@ -121,6 +121,19 @@ impl Run<'_> {
             Err(error) => Some(format!("its change to {file} cannot be judged: {error}")),
         });
         outside.into_iter().chain(protected).chain(hiding).collect()
+    }
+
+    /// A check runs code that the step may have written, so it must leave the protected files alone too. New ones,
+    /// such as a test runner's cache, are its own business.
+    pub(super) fn judge_check_edits(&self, place: usize, check: &GatewayResult) -> Result<Option<String>> {
+        let protected = &self.checked.nodes[place].protected;
+        if protected.is_empty() {
+            return Ok(None);
+        }
+        let changes = self.store.recipes.open(&check.log_path)?.recorded_changes().at("read", &check.log_path)?;
+        let files = changes.into_iter().flat_map(|changes| changes.files).filter(|file| file.old.is_some());
+        let path = files.map(|file| file.from.unwrap_or(file.path)).find(|path| protected.matches(path));
+        Ok(path.map(|path| format!("it changed {path}, which is protected")))
     }
 
     /// Nothing, once the item's worktree is gone: no hidden file is in its patch.

@@ -158,7 +158,7 @@ impl Try<'_> {
         let Some(command) = &self.run.checked.nodes[self.place].check else {
             return Ok((Ending::Passed { size: 0 }, Vec::new()));
         };
-        let check = match earlier {
+        let mut check = match earlier {
             Some(check) => check,
             None => match self.refuse(prepared) {
                 Some(ending) => {
@@ -167,6 +167,7 @@ impl Try<'_> {
                 None => self.run.call(self.place, command, prepared, self.cancel)?,
             },
         };
+        check.reasons.extend(self.run.judge_check_edits(self.place, &check.result)?);
         self.run.report(self.place, prepared, &check);
         let reasons: Vec<String> = check.reasons.iter().map(|reason| format!("its check failed: {reason}")).collect();
         let ending = ending_of(check.result.state, &reasons);

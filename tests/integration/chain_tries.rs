@@ -210,3 +210,13 @@ fn a_tasks_diff_holds_only_the_worktree_that_was_applied() {
     world.run_chain("--task-id t").exits(0);
     world.run("task t --diff").exits(0).stdout_has("+++ b/kept").omits("lost");
 }
+
+#[test]
+fn a_check_may_add_a_protected_file_but_not_alter_one() {
+    for (file, status) in [("tests/lib.txt", "failed"), ("tests/cache", "ok")] {
+        let Some(world) = World::with_repo() else { return };
+        let check = format!("expect.check = {{ cli = 'tool', args = ['touch', '{file}'] }}");
+        world.chain(&format!("args = [], expect.protect = 'tests/', {check}"));
+        assert_eq!(world.statuses("").0, status, "{file}");
+    }
+}
