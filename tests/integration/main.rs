@@ -66,6 +66,8 @@ mod reports;
 mod resume;
 mod sharing;
 mod stored;
+#[cfg(target_os = "linux")]
+mod stored_work;
 mod streams;
 mod supervision;
 mod tables;
