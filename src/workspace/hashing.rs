@@ -120,8 +120,7 @@ impl Workspace {
             true => self.private.command(&self.root, &index.0).arg("update-index"),
             false => self.private.reader(&self.root, &index.0).args(["update-index", "--info-only"]),
         };
-        let paths = files.iter().flat_map(|(path, _)| path.as_bytes().iter().copied().chain([0])).collect();
-        update.args(["--add", "--remove", "--replace", "-z", "--stdin"]).input(paths).output()?;
+        update.args(["--add", "--remove", "--replace"]).paths(files.iter().map(|(path, _)| *path)).output()?;
         let listed = self.private.command(&self.root, &index.0).args(["ls-files", "--stage", "-z"]).output()?;
         let entry = |record| {
             let (facts, path) = split_at_tab(record)?;
