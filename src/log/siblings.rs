@@ -103,7 +103,9 @@ pub(crate) fn is_gateway_file(name: &str) -> bool {
     let others = [
         "ledger.txt",
         "ledger.txt.lock",
+        ".kept",
         ".orders",
+        ".pending",
         ".index.sqlite",
         ".index.sqlite-journal",
         ".prune.lock",

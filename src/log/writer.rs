@@ -143,7 +143,7 @@ impl Writer {
     }
 
     /// Gathers the spools into the log, seals and syncs it, and returns the seal.
-    /// `on_sealed` runs while the call still counts as running.
+    /// `on_sealed` runs while the call still counts as running, and before a hidden log has its name.
     pub(crate) fn finish<T>(mut self, mut trailer: Trailer, on_sealed: impl FnOnce(&str) -> T) -> io::Result<T> {
         trailer.warnings.extend(self.alive.warning());
         for (track, digest) in self.tracks.iter_mut().zip(&mut trailer.digests) {
@@ -189,8 +189,8 @@ impl Writer {
         for spool in [stderr, stdin, &self.timing] {
             spool.remove();
         }
-        self.publish()?;
         let outcome = on_sealed(&seal);
+        self.publish()?;
         drop(self.alive);
         Ok(outcome)
     }

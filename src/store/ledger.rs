@@ -2,15 +2,16 @@
 //! `HASH KIND SEAL ID`, where the hash covers the hash before it and the rest of the line.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::base::digest::Digest;
 use crate::base::files::{self, Scratch, read_at};
 use crate::base::locks;
+use crate::log::{Sibling, file_name_of};
 
 pub(crate) const FILE: &str = "ledger.txt";
 /// What the first line chains from.
@@ -19,6 +20,8 @@ pub(crate) const GENESIS: &str = "0000000000000000000000000000000000000000000000
 const TAIL: u64 = 2048;
 /// How long anyone waits for the ledger.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// The folder of the lines that are promised and not yet entered, each in a file named by its id.
+const PENDING: &str = ".pending";
 /// Stands in for the lock in a folder that offers none.
 const TURN_FILE: &str = "ledger.txt.lock";
 
@@ -61,15 +64,40 @@ fn hash_after(previous: &str, text: &str) -> String {
     Digest::of(format!("{previous} {text}").as_bytes()).sha256
 }
 
-fn chained(mut previous: String, entries: &[LedgerLine<'_>]) -> String {
+fn chained(mut previous: String, texts: impl Iterator<Item = String>) -> String {
     let mut lines = String::new();
-    for entry in entries {
-        previous = hash_after(&previous, &entry.text());
-        lines.extend([&previous, " ", &entry.text(), "\n"]);
+    for text in texts {
+        previous = hash_after(&previous, &text);
+        lines.extend([&previous, " ", &text, "\n"]);
     }
     lines
 }
 
+/// Leaves a line for the next writer or reader to enter, once its log exists.
+pub(crate) fn promise(dir: &Path, line: LedgerLine<'_>) -> io::Result<()> {
+    files::create_private_dir(&dir.join(PENDING))?;
+    files::create_private(&dir.join(PENDING).join(line.id))?.write_all(format!("{}\n", line.text()).as_bytes())
+}
+
+/// The files and texts of the promised lines that are due, oldest first.
+fn due(dir: &Path) -> Vec<(PathBuf, String)> {
+    let mut lines = Vec::new();
+    for entry in fs::read_dir(dir.join(PENDING)).into_iter().flatten().flatten() {
+        let log = dir.join(file_name_of(&entry.file_name().to_string_lossy()));
+        let (is_drafted, text) = (Sibling::New.of(&log).exists(), fs::read_to_string(entry.path()).unwrap_or_default());
+        match text.strip_suffix('\n') {
+            Some(text) if log.exists() => {
+                lines.push((entry.metadata().and_then(|it| it.modified()).ok(), entry.path(), text.into()))
+            }
+            _ if is_drafted || log.exists() => {}
+            _ => drop(fs::remove_file(entry.path())),
+        }
+    }
+    lines.sort();
+    lines.into_iter().map(|(_, file, text)| (file, text)).collect()
+}
+
+/// Enters the lines that are due, and then these.
 pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
     let mut file = files::private().read(true).create(true).truncate(false).open(dir.join(FILE))?;
     let _turn = take_turn(dir, &file)?;
@@ -77,8 +105,14 @@ pub(crate) fn append(dir: &Path, entries: &[LedgerLine<'_>]) -> io::Result<()> {
     if length < file.metadata()?.len() {
         file.set_len(length)?;
     }
+    // A writer may have been killed between entering a promised line and removing its file.
+    let due = due(dir);
+    let recent = bytes_between(&file, length.saturating_sub(if due.is_empty() { 0 } else { 1 << 16 }), length)?;
+    let late = due.iter().map(|(_, text)| text.clone());
+    let late = late.filter(|text| memchr::memmem::find(&recent, text.as_bytes()).is_none());
     file.seek(SeekFrom::Start(length))?;
-    file.write_all(chained(hash, entries).as_bytes())?;
+    file.write_all(chained(hash, late.chain(entries.iter().map(LedgerLine::text))).as_bytes())?;
+    due.iter().for_each(|(file, _)| drop(fs::remove_file(file)));
     // A lost `sealed` line leaves a log unseen, but a lost `pruned` line would look like tampering.
     if entries.iter().any(|entry| entry.kind == LedgerKind::Pruned) { locks::sync(&file) } else { Ok(()) }
 }
@@ -163,6 +197,10 @@ fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
 
 /// Visits each whole line in order. One that is malformed is `None`. It takes no lock, so it holds up no writer.
 pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<Link<'_>>)) -> io::Result<()> {
+    if !due(dir).is_empty() {
+        // A reader that may not write does without them.
+        let _ = append(dir, &[]);
+    }
     let file = match File::open(dir.join(FILE)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         opened => opened?,
@@ -242,7 +280,7 @@ impl Since {
 /// The text of a new ledger that has these entries alone.
 pub(crate) fn of_entries(entries: &[&Entry]) -> String {
     let lines = entries.iter().map(|Entry { id, seal, .. }| LedgerLine { kind: LedgerKind::Sealed, seal, id });
-    chained(GENESIS.into(), &lines.collect::<Vec<_>>())
+    chained(GENESIS.into(), lines.map(|line| line.text()))
 }
 
 fn parse(line: &str) -> Option<Link<'_>> {

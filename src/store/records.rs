@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -40,6 +40,39 @@ impl Record {
     }
 }
 
+pub(crate) struct Draft<'a> {
+    dir: &'a Path,
+    pub(crate) path: PathBuf,
+    header: Header,
+}
+
+impl Draft<'_> {
+    /// As [`Store::write_record_with`].
+    pub(crate) fn write(
+        &self,
+        body: &impl Serialize,
+        add_sections: impl FnOnce(&mut Writer) -> io::Result<()>,
+    ) -> Result<Record> {
+        let Self { dir, path, header } = self;
+        let write = || {
+            let mut json = serde_json::to_vec_pretty(body)?;
+            json.push(b'\n');
+            files::create_private_dir(dir)?;
+            let mut writer = Writer::create_hidden(path, header)?;
+            writer.record(Stream::Stdout, &json, 0)?;
+            add_sections(&mut writer)?;
+            // Before the record has its name, so that no kill leaves one that the ledger never hears of.
+            writer.finish(Trailer::default(), |seal| {
+                ledger::promise(dir, LedgerLine { kind: LedgerKind::Sealed, seal, id: &header.id })
+            })
+        };
+        let entered = write().at("write", path)?.and_then(|()| ledger::append(dir, &[]));
+        // A record that the ledger does not have could later be changed or removed unseen.
+        entered.inspect_err(|_| drop(fs::remove_file(path))).at("write", &dir.join(ledger::FILE))?;
+        Record::open(path)
+    }
+}
+
 impl Store {
     /// Seals `body` as a record of the task, and enters it in the ledger.
     pub(crate) fn write_record(&self, kind: &str, task: &str, body: &impl Serialize) -> Result<Record> {
@@ -55,6 +88,11 @@ impl Store {
         body: &impl Serialize,
         add_sections: impl FnOnce(&mut Writer) -> io::Result<()>,
     ) -> Result<Record> {
+        self.draft_record(kind, task).write(body, add_sections)
+    }
+
+    /// A record whose path is known before it is written.
+    pub(crate) fn draft_record(&self, kind: &str, task: &str) -> Draft<'_> {
         let started = Moment::now();
         let header = Header {
             id: new_record_id(started, kind),
@@ -67,22 +105,7 @@ impl Store {
             capture: true,
             ..Header::default()
         };
-        let path = self.path_of(&header.id);
-        let write = || {
-            let mut json = serde_json::to_vec_pretty(body)?;
-            json.push(b'\n');
-            files::create_private_dir(&self.dir)?;
-            let mut writer = Writer::create_hidden(&path, &header)?;
-            writer.record(Stream::Stdout, &json, 0)?;
-            add_sections(&mut writer)?;
-            writer.finish(Trailer::default(), |seal| {
-                ledger::append(&self.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id: &header.id }])
-            })
-        };
-        let entered = write().at("write", &path)?;
-        // A record that the ledger does not have could later be changed or removed unseen.
-        entered.inspect_err(|_| drop(fs::remove_file(&path))).at("write", &self.dir.join(ledger::FILE))?;
-        Record::open(&path)
+        Draft { dir: &self.dir, path: self.path_of(&header.id), header }
     }
 
     /// The records of a task, of one kind or of all, oldest first. Altered ones are among them.
