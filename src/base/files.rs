@@ -60,6 +60,45 @@ impl Drop for Scratch {
     }
 }
 
+/// Links are not followed.
+pub(crate) fn size_of_folder(folder: &Path) -> u64 {
+    let (mut size, mut folders) = (0, vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(found) if found.is_dir() => folders.push(entry.path()),
+                found => size += found.map_or(0, |file| file.len()),
+            }
+        }
+    }
+    size
+}
+
+/// Puts a private file with these bytes in place, whole or not at all.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = Scratch(with_suffix(path, ".new"));
+    let mut file = private().create(true).truncate(true).open(&draft.0)?;
+    file.write_all(bytes)?;
+    super::locks::sync(&file)?;
+    drop(file);
+    fs::rename(&draft.0, path)
+}
+
+pub(crate) fn copy_file_or_link(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_symlink() {
+        return fs::copy(from, to).map(drop);
+    }
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_file(fs::read_link(from)?, to);
+}
+
+/// For a removal: it is no fault if there was nothing to remove.
+pub(crate) fn or_absent(removed: io::Result<()>) -> io::Result<()> {
+    removed.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
 pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = OsString::from(path);
     name.push(suffix);

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::{Among, Query, Row, Store};
 use crate::base::clock::Moment;
+use crate::base::files::size_of_folder;
 use crate::log::{Log, Sibling, id_of, is_log_name, is_record_name, is_running};
 use crate::model::{Context, Result};
 
@@ -139,18 +140,4 @@ impl Store {
 
 pub(super) fn is_our_name(name: &str) -> bool {
     is_log_name(name) || is_record_name(name)
-}
-
-/// Links are not followed.
-fn size_of_folder(folder: &Path) -> u64 {
-    let (mut size, mut folders) = (0, vec![folder.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            match entry.metadata() {
-                Ok(found) if found.is_dir() => folders.push(entry.path()),
-                found => size += found.map_or(0, |file| file.len()),
-            }
-        }
-    }
-    size
 }
