@@ -84,11 +84,11 @@ pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use export::graph::{GraphNode, TaskGraph};
 pub use gateway::{
-    AcceptRequest, BundleRequest, Bundled, Cancellation, DetachedChain, Diagnosis, DoctorRequest, ExportFormat,
-    FinishedCall, Followers, Gateway, Host, InstallOutcome, InstallRequest, InstalledFile, ListedCall, MaskedText,
-    Masking, Operator, OrderRequest, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned, Request, SpecCheck,
-    SpecDetail, SpecSummary, SpecValue, StopRequest, TaskCancellation, TaskStatus, UsageGroup, UsageKey, UsageReport,
-    Written,
+    AcceptRequest, BundleRequest, Bundled, Cancellation, DetachedChain, Diagnosis, DoctorRequest, DroppedOrder,
+    ExportFormat, FinishedCall, Followers, Gateway, Host, InstallOutcome, InstallRequest, InstalledFile, ListedCall,
+    MaskedText, Masking, Operator, OrderRequest, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned, Request,
+    SpecCheck, SpecDetail, SpecSummary, SpecValue, StopRequest, TaskCancellation, TaskStatus, UsageGroup, UsageKey,
+    UsageReport, Written,
 };
 pub use model::{
     ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, Spend, State, Stream, Usage, Verdict,

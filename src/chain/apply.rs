@@ -1,22 +1,24 @@
 //! The step that brings a worktree's patch into the caller's tree.
 
-use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::StepStatus;
 use super::item::Item;
 use super::node::Apply;
+use super::prepare::Turn;
 use super::run::{Ended, Run};
 use super::spool::Spool;
 use super::template::Scope;
-use super::worktrees::is_applied;
+use crate::base::digest::random_tag;
 use crate::base::locks::locked;
 use crate::model::{Context, Error, Result};
 use crate::store::applied::Applied;
 use crate::store::judgements::APPLY;
-use crate::workspace::{RecordedChanges, TreeState, Workspace};
+use crate::workspace::landing::Landing;
+use crate::workspace::trees::{Tree, Trees};
+use crate::workspace::{Head, RecordedChanges};
 
 /// How much of a patch is shown for approval. The approval is of all of it.
 const SHOWN: u64 = 1 << 20;
@@ -54,29 +56,104 @@ impl Run<'_> {
         if let Some(unapproved) = self.approve(place, &[action], &String::from_utf8_lossy(&shown), &digest)? {
             return Ok(unapproved);
         }
-        let (_no_copying, mut origins) = (locked(&self.worktrees), locked(&self.origins));
-        let (mut workspace, before) = match self.change_tree(root, apply.step, &items, &patch) {
-            Ok(changed) => changed,
-            Err(error) => return failed(error),
-        };
-        let after = workspace.snapshot()?;
-        let mut comparison = workspace.compare(&before, &after)?;
-        origins.note_applied(root, &comparison.files);
-        let (root, files) = (root.to_string_lossy().into_owned(), std::mem::take(&mut comparison.files));
-        let changes = RecordedChanges {
-            root: root.clone(),
-            before: before.name(),
-            after: after.name(),
-            overlaps: Vec::new(),
-            files,
-        };
         let (run, step) = (self.mark.run.clone(), node.id.clone());
-        let record = Applied { run, step, calls, patch: digest.clone(), root, tree: Some(changes.after.clone()) };
-        self.store.write_record_with(APPLY, &self.task, &record, |writer| {
-            comparison.add_patch_to(writer)?;
-            changes.add_to(writer)
-        })?;
+        let record =
+            Applied { run, step, calls, patch: digest.clone(), root: root.to_string_lossy().into(), tree: None };
+        match self.land(root, apply.step, &items, record) {
+            Ok(Some(copies)) => {
+                self.warn(format!("the files that `{}` replaced or deleted are in {}", node.id, copies.display()))
+            }
+            Ok(None) => {}
+            Err(error) => return failed(error),
+        }
         Ok(done(StepStatus::Ok))
+    }
+
+    /// Gives the folder with the files that were replaced or deleted.
+    fn land(&self, root: &Path, source: usize, items: &[&Item], mut record: Applied) -> Result<Option<PathBuf>> {
+        let mut target = self.workspace(root)?;
+        let trees = target.trees(&self.task)?;
+        let mut landing = Landing::begin(&mut target, &trees, &self.cancel)?;
+        let works = items.iter().map(|item| self.work_of(source, item, landing.target, &trees));
+        let works: Vec<_> = works.collect::<Result<_>>()?;
+        let merge = landing.merge(&works, &mut |merged| self.check_merged(root, source, items, &trees, merged))?;
+        self.check_branch(root, items)?;
+        let (_no_copying, mut origins) = (locked(&self.worktrees), locked(&self.origins));
+        let (before, draft) = (landing.target.snapshot()?, self.store.draft_record(APPLY, &self.task));
+        landing.write(&merge, Some(&draft.path), |workspace, copies| {
+            let after = workspace.snapshot()?;
+            let mut comparison = workspace.compare(&before, &after)?;
+            let changes = RecordedChanges {
+                root: record.root.clone(),
+                before: before.name(),
+                after: after.name(),
+                overlaps: Vec::new(),
+                files: std::mem::take(&mut comparison.files),
+                kept: None,
+            };
+            record.tree = Some(changes.after.clone());
+            draft.write(&record, |writer| comparison.add_patch_to(writer).and_then(|()| changes.add_to(writer)))?;
+            origins.note_applied(root, &changes.files);
+            Ok(copies)
+        })
+    }
+
+    /// A step of the chain may switch the branch, and then the chain has said where the work is to go.
+    fn check_branch(&self, root: &Path, items: &[&Item]) -> Result<()> {
+        let Some(first) = items.iter().flat_map(|item| item.own_calls()).next() else { return Ok(()) };
+        let header = self.store.recipes.open(&first.result.log_path)?.log.header;
+        let (then, now) = (header.chain.and_then(|mark| mark.branch), Head::of(root));
+        let Some(then) = then.filter(|then| then != now.name()) else { return Ok(()) };
+        let calls = self.ended.iter().filter_map(|ended| ended.get()).flat_map(Ended::calls);
+        if calls.into_iter().any(|call| call.switched_to.as_deref() == Some(now.name())) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the work was done on {then}, and the tree is now on {}; switch back and resume",
+            now.name()
+        )))
+    }
+
+    /// Runs each item's check on files that are not those which it passed. An agent that judged a patch is not asked
+    /// again.
+    fn check_merged(&self, root: &Path, source: usize, items: &[&Item], trees: &Trees, merged: &Tree) -> Result<()> {
+        let Some(command) = self.checked.nodes[source].check.as_ref().filter(|check| check.prompt.is_none()) else {
+            return Ok(());
+        };
+        let mut origin = self.workspace(root)?;
+        let copy = {
+            let _one_at_a_time = locked(&self.worktrees);
+            origin.create_worktree(trees, merged, &format!("chain-merged-{}", random_tag()))?
+        };
+        copy.borrow_ignored_files(root, &origin.snapshot()?)?;
+        let mut seen = Vec::new();
+        for item in items {
+            let turn = Turn { attempt: 1, follows: item.last(), is_check: true, ..Turn::default() };
+            let mut prepared = self.prepare(source, item, command, turn)?;
+            let plan = &mut prepared.plan;
+            let cwd = PathBuf::from(plan.cwd.take().unwrap_or_default());
+            let depth = copy.path().iter().count();
+            let cwd: PathBuf = copy.path().iter().chain(cwd.iter().skip(depth)).collect();
+            fs::create_dir_all(&cwd).at("create", &cwd)?;
+            (plan.cwd, plan.changes) = (Some(cwd.into()), false);
+            // A resume must not take it for the check of a try.
+            plan.chain
+                .iter_mut()
+                .for_each(|mark| (mark.step, mark.key) = (format!("{} merged", mark.step), random_tag()));
+            let facts = (plan.args.clone(), plan.cwd.clone(), plan.env.clone());
+            if seen.contains(&facts) {
+                continue;
+            }
+            seen.push(facts);
+            let check = self.call(source, command, &prepared, &self.cancel)?;
+            self.report(source, &prepared, &check);
+            self.record_failure(source, std::slice::from_ref(&check))?;
+            if !check.reasons.is_empty() {
+                let (id, reasons) = (&check.result.id, check.reasons.join("; "));
+                return Err(Error::invalid(format!("on the merged result, the check failed in {id}: {reasons}")));
+            }
+        }
+        Ok(())
     }
 
     fn items_to_apply(&self, apply: &Apply) -> Result<Vec<&Item>> {
@@ -103,44 +180,21 @@ impl Run<'_> {
                 "the items of `{id}` ran in different work trees; apply each by itself"
             )));
         }
-        // Given two patches that add one file, git keeps the last without a word.
-        let mut seen = BTreeSet::new();
-        for item in &items {
-            if let Some(path) =
-                self.changed_paths(apply.step, item)?.into_iter().find(|path| !seen.insert(path.clone()))
-            {
-                return Err(Error::invalid(format!(
-                    "several items of `{id}` changed {path}; `pick` one, or apply each by itself"
-                )));
-            }
-        }
         Ok(items)
     }
 
-    pub(super) fn spool_patch(&self, place: usize, items: &[&Item]) -> Result<Spool> {
-        let mut written = Ok(());
-        let spool = Spool::fill(&self.store, |out| {
-            written = self.write_patch(place, items, out);
-            Ok(())
-        });
-        written.and(spool)
-    }
-
-    /// Gives the tree's state before the patch.
-    fn change_tree(
-        &self,
-        root: &Path,
-        source: usize,
-        items: &[&Item],
-        patch: &Spool,
-    ) -> Result<(Workspace, TreeState)> {
-        let mut workspace = self.workspace(root)?;
-        let before = workspace.snapshot()?;
-        // A run may have been killed between the patch and its record.
-        let is_there = |item: &&Item| self.net_change(source, item).is_ok_and(|net| is_applied(&net, &before));
-        if !(self.earlier.was_interrupted && items.iter().all(is_there)) {
-            workspace.apply(&mut File::open(&patch.file.0).at("read", &patch.file.0)?)?;
-        }
-        Ok((workspace, before))
+    /// What is shown for approval. A file that is too large for a patch is named, with its id.
+    fn spool_patch(&self, place: usize, items: &[&Item]) -> Result<Spool> {
+        let changes: Vec<_> = items.iter().map(|item| self.net_change(place, item)).collect::<Result<_>>()?;
+        Spool::fill(&self.store, |out| {
+            changes.iter().try_for_each(|net| {
+                net.write(out)?;
+                let large = net.files().into_iter().filter(|file| !file.in_patch);
+                large.into_iter().try_for_each(|file| {
+                    let id = file.new.map_or("deleted".into(), |new| new.id);
+                    writeln!(out, "[{} is too large to show: {id}]", file.path.quoted())
+                })
+            })
+        })
     }
 }

@@ -16,6 +16,7 @@ use crate::call::Recording;
 use crate::engine::{CallWatcher, Engine};
 use crate::exec::Cancel;
 use crate::model::{Context, Result};
+use crate::workspace::Head;
 
 impl Run<'_> {
     /// Every call outside a pipeline is made here.
@@ -91,7 +92,12 @@ impl Run<'_> {
             }
         }
         let reasons = reasons?;
-        Ok(Judged { result, mark: prepared.plan.chain.clone().unwrap_or_default(), reasons, is_reused })
+        let header = &call.log.header;
+        let heads =
+            header.git_head.as_deref().map(Head::parse).zip(header.cwd.as_deref().map(|cwd| Head::of(cwd.as_ref())));
+        let switched_to =
+            heads.filter(|(then, now)| !is_reused && then.branch != now.branch).map(|(_, now)| now.name().into());
+        Ok(Judged { result, mark: prepared.plan.chain.clone().unwrap_or_default(), reasons, is_reused, switched_to })
     }
 
     pub(super) fn count_inner_calls(&self) {

@@ -89,7 +89,7 @@ impl Run<'_> {
     }
 
     /// Writes the items' patches, one after another. It is an error if one is not whole.
-    pub(super) fn write_patch(&self, place: usize, items: &[&Item], out: &mut dyn Write) -> Result<()> {
+    fn write_patch(&self, place: usize, items: &[&Item], out: &mut dyn Write) -> Result<()> {
         let id = &self.checked.nodes[place].id;
         for item in items {
             let calls = self.editing_calls(place, item)?;

@@ -7,17 +7,11 @@ use super::edits::{Originals, changed_files, changes_of, has_recorded_changes, u
 use super::item::Item;
 use super::run::Run;
 use crate::base::digest::Digest;
-use crate::base::text::excerpt;
 use crate::call::{GatewayResult, Recording};
 use crate::model::{Error, Result};
 use crate::plan::Plan;
 use crate::store::net_change::hidden_by;
-use crate::workspace::{Globs, TreePath, TreeState, Workspace};
-
-pub(super) fn list<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Option<String> {
-    let paths: Vec<String> = paths.into_iter().map(TreePath::to_string).collect();
-    (!paths.is_empty()).then(|| excerpt(&paths.join(", "), 1000))
-}
+use crate::workspace::{Globs, TreePath, TreeState, Workspace, list};
 
 impl Run<'_> {
     /// Notes what the call's changes will be held against. It is an error if they could not be judged whatever it does.

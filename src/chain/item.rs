@@ -15,6 +15,8 @@ pub(super) struct Judged {
     pub(super) mark: ChainMark,
     pub(super) reasons: Vec<String>,
     pub(super) is_reused: bool,
+    /// The branch that its tree is on now, if it found the tree on another.
+    pub(super) switched_to: Option<String>,
 }
 
 #[derive(Clone, Default)]

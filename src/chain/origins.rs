@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::StepStatus;
-use super::guards::list;
 use super::item::Item;
 use super::run::{Ended, Run};
 use crate::base::locks::locked;
 use crate::model::Result;
 use crate::store::judgements::{ChainRun, GATE};
-use crate::workspace::{Content, FileChange, TreePath, TreeState};
+use crate::workspace::{Content, FileChange, TreePath, TreeState, list};
 
 /// By step and root, each tree as the step found it, with the patches that the chain has applied since.
 #[derive(Default)]

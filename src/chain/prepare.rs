@@ -102,6 +102,9 @@ impl Run<'_> {
                     || checked.diffed.contains(&place)
             }
         };
+        // Those are the calls whose work may land later, by an `apply` step or a playback.
+        plan.keeps_trees = plan.prompt.is_some() || (node.step.worktree && !turn.is_check);
+        plan.keep_worktree_apart(&checked.caller);
         plan.tree_rules = node.step.expect.reads_changes().then(|| self.rules_in(words.cwd.as_deref())).flatten();
         plan.id = Some(new_id(Moment::now(), &plan.element));
         plan.bonds = piped.into_iter().chain(ids(&node.sources())).collect();

@@ -29,7 +29,7 @@ pub struct Chain {
     pub(super) vars: BTreeMap<String, String>,
     pub(super) jobs: usize,
     pub(super) resume: bool,
-    pub(super) task: Option<String>,
+    pub(crate) task: Option<String>,
     pub(super) input: Option<Vec<u8>>,
     pub(super) approved: Vec<String>,
     pub(super) max_cost: Option<f64>,

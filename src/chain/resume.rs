@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Chain;
 use super::budget::{Spent, spent_inside};
 use super::origins::{RunWithStrays, Stray};
-use super::{Chain, worktrees};
 use crate::base::clock::Moment;
 use crate::base::digest::random_tag;
 use crate::call::{Pricer, Recording};
@@ -85,7 +85,6 @@ pub(super) fn claim(
 ) -> Result<(LastRun, RunLock)> {
     let key = chain_key(&here.file, &here.folder);
     store.clear_dead_runs();
-    worktrees::clear_dead();
     let looks_back = chain.resume || !chain.approved.is_empty();
     let _turn = looks_back.then(|| store.take_turn_to_resume()).transpose()?;
     let earlier = if looks_back { LastRun::find(store, here, root, pricer)? } else { None };

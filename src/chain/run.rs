@@ -27,7 +27,7 @@ use crate::store::Store;
 use crate::store::judgements::ChainRun;
 use crate::store::recordings::Recordings;
 use crate::store::runs::RunLock;
-use crate::workspace::{Rules, Workspace};
+use crate::workspace::{Rules, Workspace, worktree};
 
 pub(super) struct Run<'a> {
     pub(super) checked: &'a Checked<'a>,
@@ -105,7 +105,7 @@ impl<'a> Run<'a> {
             ..ChainMark::default()
         };
         let recordings = chain.substitutes.load(&store)?;
-        let mut warnings = Vec::new();
+        let mut warnings = worktree::clear_dead(&checked.caller.variables);
         let pricer = Pricer::load_or_warn(&mut warnings);
         let (earlier, lock) = claim(&store, chain, &mark, root.as_deref(), &pricer)?;
         mark.run = earlier.run.clone();

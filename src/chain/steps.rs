@@ -72,6 +72,7 @@ impl Run<'_> {
             let items: Vec<Item> =
                 self.items[place].get().into_iter().flatten().map(|item| std::mem::take(&mut *locked(item))).collect();
             items.iter().for_each(|item| self.remove_worktree(place, item));
+            self.warn_of_shared_changes(place);
             self.end_minding_origins(place, self.conclude(place, items, picked));
         }
         self.closed(unit)

@@ -1,61 +1,35 @@
 //! The worktrees of a run's items. Each has the same path in every resume, since CLIs find a conversation by its folder.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io;
+use std::collections::hash_map::Entry;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::edits::changes_of;
 use super::item::Item;
 use super::run::Run;
 use crate::base::digest::Digest;
-use crate::base::files::{self, real_path};
+use crate::base::files::real_path;
 use crate::base::locks::locked;
 use crate::model::{Context, Error, Result};
 use crate::plan::Plan;
-use crate::store::net_change::NetChange;
-use crate::workspace::{TreeState, Workspace, worktree};
+use crate::workspace::landing::Landing;
+use crate::workspace::trees::{Trees, Work};
+use crate::workspace::worktree::{self, Shared, Worktree};
+use crate::workspace::{Head, Workspace};
 
-const PREFIX: &str = "chain-";
-/// Beside each worktree: a file that names the tree that it was copied from, and that its run keeps locked.
-const CLAIM: &str = ".root";
-
-/// The worktrees that exist, by path.
 #[derive(Default)]
-pub(super) struct Worktrees(HashMap<PathBuf, File>);
-
-/// Removes the worktrees of killed runs. What cannot be removed now is tried again by the next run.
-pub(super) fn clear_dead() {
-    for claim in worktree::folder().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten() {
-        let name = claim.file_name().to_string_lossy().into_owned();
-        let Some(name) = name.strip_suffix(CLAIM).filter(|name| name.starts_with(PREFIX)) else { continue };
-        let Ok(mut file) = File::options().read(true).write(true).open(claim.path()) else { continue };
-        // A claim is locked before it is written, so an empty one may be about to be.
-        if file.metadata().is_ok_and(|file| file.len() > 0)
-            && file.try_lock().is_ok()
-            && let Ok(root) = io::read_to_string(&mut file)
-        {
-            let _ = remove(Path::new(&root), &claim.path().with_file_name(name));
-        }
-    }
-}
-
-fn remove(root: &Path, at: &Path) -> io::Result<()> {
-    worktree::remove(root, at)?;
-    fs::remove_file(files::with_suffix(at, CLAIM))
-}
-
-/// Whether each file is already as the patch would leave it.
-pub(super) fn is_applied(net: &NetChange, tree: &TreeState) -> bool {
-    net.files().iter().all(|file| tree.get(&file.path) == file.new.as_ref())
+pub(super) struct Worktrees {
+    by_name: HashMap<String, Worktree>,
+    /// By step and origin, what its worktrees share with that repository, as the first of them found it.
+    shared: HashMap<(usize, PathBuf), Shared>,
 }
 
 impl Run<'_> {
-    fn worktree_of(&self, place: usize, item: &Item) -> Result<PathBuf> {
-        let folder = worktree::folder()
-            .ok_or_else(|| Error::usage("worktrees go in the home folder, and there is none; set HOME"))?;
+    fn worktree_name(&self, place: usize, item: &Item) -> String {
         // The run's id may come from a log, and two steps' ids may differ only in case.
         let name = Digest::of(format!("{}/{}", self.mark.run, self.checked.nodes[place].id).as_bytes()).sha256;
-        Ok(folder.join(format!("{PREFIX}{}-{}", &name[..12], item.place.unwrap_or(0))))
+        format!("chain-{}-{}", &name[..12], item.place.unwrap_or(0))
     }
 
     /// Moves a plan to the same folder in the item's worktree, which need not exist yet. Gives the tree's root.
@@ -65,51 +39,88 @@ impl Run<'_> {
         let no_tree =
             || Error::invalid(format!("`worktree` needs a git work tree, and {} is in none", folder.display()));
         let root = Workspace::root_of(&folder, &self.checked.caller.variables).ok_or_else(no_tree)?;
-        let mut cwd = self.worktree_of(place, item)?;
+        let mut cwd = worktree::folder()?.join(self.worktree_name(place, item));
         cwd.extend(folder.strip_prefix(&root).unwrap_or(Path::new("")));
-        // These would lead a child back to the caller's tree.
-        plan.env_remove.extend(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].map(String::from));
         plan.cwd = Some(cwd.into());
         Ok(root)
     }
 
     /// Makes the item's worktree unless it is there, with what the item's reused calls changed.
-    pub(super) fn make_worktree(&self, place: usize, item: &Item, plan: &Plan) -> Result<()> {
+    pub(super) fn make_worktree(&self, place: usize, item: &Item, plan: &mut Plan) -> Result<()> {
         let Some(root) = &item.root else { return Ok(()) };
-        let at = self.worktree_of(place, item)?;
+        plan.chain.iter_mut().for_each(|mark| mark.branch = Some(Head::of(root).name().into()));
+        let name = self.worktree_name(place, item);
         // One at a time: git trips over a worktree that is half made, and a patch must not be applied meanwhile.
         let mut worktrees = locked(&self.worktrees);
-        if worktrees.0.contains_key(&at) {
+        if worktrees.by_name.contains_key(&name) {
             return Ok(());
         }
-        let claim = || {
-            at.parent().into_iter().try_for_each(files::create_private_dir)?;
-            let mut file = files::private().create(true).truncate(true).open(files::with_suffix(&at, CLAIM))?;
-            file.lock()?;
-            io::Write::write_all(&mut file, root.to_string_lossy().as_bytes())?;
-            worktree::remove(root, &at).map(|()| file)
-        };
-        worktrees.0.insert(at.clone(), claim().at("make a worktree at", &at)?);
-        let mut workspace = self.workspace(root)?;
-        let tree = workspace.snapshot()?;
-        workspace.create_worktree(&tree, &at)?;
+        let mut origin = self.workspace(root)?;
+        let trees = origin.trees(&self.task)?;
+        if let Entry::Vacant(entry) = worktrees.shared.entry((place, root.clone())) {
+            entry.insert(Shared::read(&origin, &trees)?);
+        }
+        let tree = origin.read_tree(&trees, [])?;
+        trees.keep(&tree)?;
+        let mut worktree = origin.create_worktree(&trees, &tree, &name)?;
         drop(worktrees);
 
-        plan.cwd.iter().try_for_each(fs::create_dir_all).at("make a folder in", &at)?;
-        if !is_applied(&self.net_change(place, item)?, &tree) {
-            let patch = self.spool_patch(place, &[item])?;
-            self.workspace(&at)?.apply(&mut File::open(&patch.file.0).at("read", &patch.file.0)?)?;
+        plan.cwd.iter().try_for_each(fs::create_dir_all).at("make a folder in", worktree.path())?;
+        let mut known = tree.files;
+        if item.own_calls().next().is_some() {
+            let work = self.work_of(place, item, &mut origin, &trees)?;
+            let mut workspace = self.workspace(worktree.path())?;
+            let mut landing = Landing::begin(&mut workspace, &trees, &self.cancel)?;
+            let merge = landing.merge_unchecked(&work)?;
+            landing.write(&merge, None, |_, _| Ok(()))?;
+            work.paths().iter().for_each(|path| known.set(path, work.end.files.get(path)));
         }
+        worktree.use_with(&known)?;
+        locked(&self.worktrees).by_name.insert(name, worktree);
         Ok(())
     }
 
+    /// What the item's own calls changed, over all its tries.
+    pub(super) fn work_of(&self, place: usize, item: &Item, origin: &mut Workspace, trees: &Trees) -> Result<Work> {
+        let mut whole: Option<Work> = None;
+        for call in self.editing_calls(place, item)? {
+            let work = self.store.work_of(&call, &changes_of(&call)?, origin, trees)?;
+            // The patch of a later try may need a file as this one left it.
+            trees.keep(&work.end)?;
+            whole = Some(whole.map_or_else(|| work.clone(), |earlier| earlier.then(&work)));
+        }
+        let own = self.own_files(item.clis())?;
+        Ok(whole.unwrap_or_default().only(|path| !own.matches(path)))
+    }
+
     pub(super) fn remove_worktree(&self, place: usize, item: &Item) {
-        let Some((root, at)) = item.root.as_ref().zip(self.worktree_of(place, item).ok()) else { return };
-        let mut worktrees = locked(&self.worktrees);
-        if let Some(_claim) = worktrees.0.remove(&at)
-            && let Err(error) = remove(root, &at)
-        {
-            self.warn(format!("cannot remove the worktree {}: {error}; the next run tries again", at.display()));
+        let Some(mut worktree) = locked(&self.worktrees).by_name.remove(&self.worktree_name(place, item)) else {
+            return;
+        };
+        // Without this, every changed file is saved, which is right if some call's work was not kept.
+        if item.own_calls().all(|call| call.result.changes.is_some() || call.result.pid.is_none()) {
+            let _ = self.keep_end_of(&mut worktree);
+        }
+        let _one_at_a_time = locked(&self.worktrees);
+        worktree.remove().into_iter().for_each(|note| self.warn(note));
+    }
+
+    fn keep_end_of(&self, worktree: &mut Worktree) -> Result<()> {
+        let mut workspace = self.workspace(worktree.path())?;
+        let trees = workspace.trees(&self.task)?;
+        let end = workspace.read_tree(&trees, [])?;
+        trees.keep(&end)?;
+        worktree.use_with(&end.files)
+    }
+
+    /// Says what the repository has lost while the step ran in its worktrees.
+    pub(super) fn warn_of_shared_changes(&self, place: usize) {
+        let watched: Vec<_> = locked(&self.worktrees).shared.extract_if(|(step, _), _| *step == place).collect();
+        for ((_, root), shared) in watched {
+            let changes = self.workspace(&root).and_then(|origin| shared.changes(&origin, &origin.trees(&self.task)?));
+            let notes = changes
+                .map_or_else(|error| vec![error.to_string()], |all| all.iter().map(ToString::to_string).collect());
+            notes.iter().for_each(|note| self.warn(format!("while `{}` ran, {note}", self.checked.nodes[place].id)));
         }
     }
 }

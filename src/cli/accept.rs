@@ -32,8 +32,14 @@ pub(super) struct Args {
     /// Bring accepted work from the task's worktree into the tree that the order was made in
     #[arg(long)]
     apply: bool,
+    /// Apply it on this branch, which the tree is on now, although the order was made on another
+    #[arg(long, value_name = "BRANCH", requires = "apply")]
+    onto: Option<String>,
+    /// Commit accepted work to a new branch, and leave your tree and index alone
+    #[arg(long, value_name = "NAME", conflicts_with = "apply")]
+    branch: Option<String>,
     /// Run no check and write no record; the status is 1 only if a fault is found
-    #[arg(long, conflicts_with = "apply")]
+    #[arg(long, conflicts_with_all = ["apply", "branch"])]
     dry_run: bool,
     /// End each check after this long
     #[arg(long, value_name = "T", value_parser = parse_duration)]
@@ -59,6 +65,8 @@ impl Args {
     fn request(&self) -> Result<AcceptRequest> {
         let request = AcceptRequest::new(&self.task).apply(self.apply).dry_run(self.dry_run);
         let request = self.seal.iter().fold(request, AcceptRequest::seal);
+        let request = self.onto.iter().fold(request, AcceptRequest::onto);
+        let request = self.branch.iter().fold(request, AcceptRequest::branch);
         let request = self.timeout.into_iter().fold(request, AcceptRequest::timeout);
         Ok(match &self.report {
             None => request,
@@ -98,12 +106,19 @@ fn write_acceptance(acceptance: &Acceptance, out: &mut dyn Write) -> io::Result<
     if let Some(error) = &acceptance.apply_error {
         writeln!(out, "not applied: {}", printable(error))?;
     }
-    let outcome = match &acceptance.applied_to {
+    if let Some(folder) = &acceptance.replaced_files {
+        writeln!(out, "to get back a file that was replaced or deleted, copy it from {}", printable(folder))?;
+    }
+    let applied = acceptance.applied_to.iter().map(|tree| format!("applied to {tree}"));
+    let places = applied.chain(acceptance.branch.iter().map(|branch| format!("on the branch {branch}")));
+    let outcome = match places.collect::<Vec<_>>().join(" and ") {
         _ if acceptance.rejected() => "rejected".into(),
-        Some(tree) if acceptance.accepted => format!("accepted, and applied to {tree}"),
-        Some(tree) => format!("applied to {tree}"),
-        None if acceptance.accepted => "accepted".into(),
-        None => "no fault found in a dry run".into(),
+        places if places.is_empty() => {
+            (if acceptance.accepted { "accepted" } else { "no fault found in a dry run" }).into()
+        }
+        places if !acceptance.accepted => places,
+        places if acceptance.applied_to.is_some() => format!("accepted, and {places}"),
+        places => format!("accepted, {places}"),
     };
     writeln!(out, "{}", printable(&format!("{}: {outcome}", acceptance.task)))
 }

@@ -230,6 +230,7 @@ impl Cli {
 
     fn execute(self) -> Result<i32> {
         let gateway = self.gateway()?;
+        gateway.recover().into_iter().for_each(output::notice);
         match self.command {
             Command::Run(args) => args.execute(&gateway),
             Command::RunCli(args) => args.execute(&gateway),

@@ -1,7 +1,10 @@
 use std::path::PathBuf;
 
 use super::output::{notice, print_json, print_text, to_stderr};
+use super::signals;
 use crate::base::files::expand_home;
+use crate::base::text::printable;
+use crate::exec::Cancel;
 use crate::gateway::{Gateway, OrderRequest};
 use crate::model::{Error, Result};
 
@@ -14,7 +17,7 @@ pub(super) struct Args {
     /// The id that the task's calls will have
     task: String,
     /// What is to be achieved
-    #[arg(long, value_name = "TEXT", required_unless_present = "show", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", required_unless_present_any = ["show", "drop"], allow_hyphen_values = true)]
     goal: Option<String>,
     /// A CLI that must do the work; may be repeated [default: any call of the task may]
     #[arg(long, value_name = "NAME")]
@@ -40,6 +43,9 @@ pub(super) struct Args {
     /// Print the order that the task has, and make none
     #[arg(long, conflicts_with_all = ["goal", "cli", "scope", "protect", "check", "read_only", "worktree", "cwd"])]
     show: bool,
+    /// Close the order without accepting its work, and clear its worktree; what only that had is saved
+    #[arg(long, conflicts_with_all = ["goal", "cli", "scope", "protect", "check", "read_only", "worktree", "cwd", "show"])]
+    drop: bool,
     /// Print the order as JSON
     #[arg(long)]
     json: bool,
@@ -47,8 +53,18 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(&self, gateway: &Gateway) -> Result<i32> {
+        if self.drop {
+            let dropped = gateway.drop_order(&self.task)?;
+            let lines = dropped.notes.iter().cloned().chain([format!("{}: dropped", dropped.task)]);
+            let text: String = lines.map(|line| printable(&line) + "\n").collect();
+            return if self.json { print_json(&dropped) } else { print_text(text) }.map(|()| 0);
+        }
         let order = match &self.goal {
-            Some(goal) => gateway.order(&self.request(goal))?,
+            Some(goal) => {
+                let cancel = Cancel::new();
+                let _forwarding = signals::forward_to(&cancel)?;
+                gateway.order(&self.request(goal).cancel(&cancel))?
+            }
             None => {
                 let missing = || Error::usage(format!("the task `{}` has no order", self.task)).with_argument("task");
                 gateway.order_of(&self.task)?.ok_or_else(missing)?

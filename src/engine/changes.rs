@@ -7,6 +7,7 @@ use super::overlaps::Presence;
 use crate::log::{Sibling, Trailer};
 use crate::model::{Context, Result};
 use crate::plan::Environment;
+use crate::workspace::trees::{TreeId, Trees};
 use crate::workspace::{RecordedChanges, TreeState, Workspace};
 
 /// A work tree whose state before the call is known.
@@ -14,6 +15,7 @@ pub(super) struct Watch {
     workspace: Workspace,
     before: TreeState,
     presence: Presence,
+    kept: Option<(Trees, TreeId)>,
 }
 
 impl OpenCall<'_> {
@@ -35,7 +37,13 @@ impl OpenCall<'_> {
                 Sibling::Snapshot.of(&self.path),
                 self.plan.tree_rules.clone(),
             )?;
-            Ok(Watch { before: workspace.snapshot()?, workspace, presence })
+            let before = workspace.snapshot()?;
+            let keep = |task: &String| {
+                let trees = workspace.trees(task)?;
+                trees.keep(&trees.read(&root, before.paths())?).map(|id| (trees, id))
+            };
+            let kept = self.plan.task.as_ref().filter(|_| self.plan.keeps_trees).map(keep).transpose()?;
+            Ok(Watch { before, workspace, presence, kept })
         };
         Some(begin())
     }
@@ -48,8 +56,11 @@ impl OpenCall<'_> {
         }
     }
 
-    fn write_changes(&mut self, Watch { mut workspace, before, presence }: Watch) -> Result<Option<String>> {
+    fn write_changes(&mut self, Watch { mut workspace, before, presence, kept }: Watch) -> Result<Option<String>> {
         let after = workspace.snapshot()?;
+        let keep =
+            |(trees, start): (Trees, TreeId)| Ok([start, trees.keep(&trees.read(workspace.root(), after.paths())?)?]);
+        let kept: Option<Result<_>> = kept.map(keep);
         let overlaps = presence.leave().at("read in", self.log_dir())?;
         let mut comparison = workspace.compare(&before, &after)?;
         comparison.add_patch_to(&mut self.writer).at("add the patch to", &self.path)?;
@@ -60,6 +71,7 @@ impl OpenCall<'_> {
             before: before_name,
             overlaps,
             files,
+            kept: kept.transpose()?,
         };
         changes.add_to(&mut self.writer).at("add the changes to", &self.path)?;
 

@@ -93,7 +93,7 @@ impl Player<'_> {
             return Ok(ending::unstarted(State::Denied, format!("cannot play back {id}: {why}")));
         }
         // The patch comes first, so that a call whose work is missing has no answer that claims it.
-        match recorded_patch::apply(source, call, self.caller) {
+        match recorded_patch::apply(source, call, self.caller, self.cancel) {
             Ok(warning) => trailer.warnings.extend(warning),
             Err(error) => return Ok(ending::unstarted(State::Denied, format!("cannot play back {id}: {error}"))),
         }

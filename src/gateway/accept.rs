@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Gateway;
-use super::order::OrderBody;
+use super::ordered::Ordered;
 use crate::audit::acceptance::{self, Case, Judged, Report};
 use crate::audit::report::MAX_REPORT;
 use crate::base::files;
@@ -15,12 +15,13 @@ use crate::exec::{Cancel, LINEAGE};
 use crate::model::{Context, Error, Result};
 use crate::plan::Options;
 use crate::spec::source::read_file;
-use crate::store::acceptances::{ACCEPTANCE, Acceptance, CheckRun};
+use crate::store::acceptances::{ACCEPTANCE, Acceptance};
 use crate::store::judgements::APPLY;
 use crate::store::orders::{ORDER, Order, SealedRecord, TREE_SECTION};
-use crate::store::records::Record;
+use crate::store::records::{Draft, Record};
 use crate::store::{Among, Query, Store};
-use crate::workspace::{TreePath, TreeState, Workspace};
+use crate::workspace::trees::{Tree, Work};
+use crate::workspace::{TreePath, TreeState, list, worktree};
 
 /// The section of an acceptance's record that holds the report which was judged.
 const REPORT_SECTION: &str = "report";
@@ -36,11 +37,13 @@ pub struct AcceptRequest {
     task: String,
     report: Option<ReportSource>,
     seal: Option<String>,
-    apply: bool,
+    pub(super) apply: bool,
+    pub(super) onto: Option<String>,
+    pub(super) branch: Option<String>,
     dry_run: bool,
-    registered_checks_only: bool,
+    pub(super) registered_checks_only: bool,
     /// What each check's call gets.
-    options: Options,
+    pub(super) options: Options,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +57,17 @@ impl AcceptRequest {
     pub fn new(task: impl Into<String>) -> Self {
         let task = task.into();
         let options = Options::new().task(&task);
-        Self { task, report: None, seal: None, apply: false, dry_run: false, registered_checks_only: false, options }
+        Self {
+            task,
+            report: None,
+            seal: None,
+            apply: false,
+            onto: None,
+            branch: None,
+            dry_run: false,
+            registered_checks_only: false,
+            options,
+        }
     }
 
     /// The operator's report must verify, and cite every failed call. The file may be in the tree.
@@ -78,6 +91,16 @@ impl AcceptRequest {
         Self { apply, ..self }
     }
 
+    /// Lets [`Self::apply`] go ahead if the tree is on this branch, although the order was made on another.
+    pub fn onto(self, branch: impl Into<String>) -> Self {
+        Self { onto: Some(branch.into()), ..self }
+    }
+
+    /// Accepted work becomes a commit on a new branch of this name. The user's tree and index are left alone.
+    pub fn branch(self, name: impl Into<String>) -> Self {
+        Self { branch: Some(name.into()), ..self }
+    }
+
     /// With `true`, no check is run and no record is written. The work can then be rejected, but never accepted.
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
@@ -98,6 +121,20 @@ impl AcceptRequest {
         Self { options: self.options.cancel(handle), ..self }
     }
 
+    fn validate(&self) -> Result<()> {
+        let faults = [
+            (self.dry_run && self.lands(), "dry_run", "a dry run accepts nothing, so it cannot land the work"),
+            (self.apply && self.branch.is_some(), "branch", "land the work in one way at a time"),
+            (self.onto.is_some() && !self.apply, "onto", "only work that is applied goes onto a branch that exists"),
+        ];
+        let fault = faults.into_iter().find(|(holds, ..)| *holds);
+        fault.map_or(Ok(()), |(_, argument, fault)| Err(Error::usage(fault).with_argument(argument)))
+    }
+
+    fn lands(&self) -> bool {
+        self.apply || self.branch.is_some()
+    }
+
     fn read_report(&self) -> Result<Option<Report>> {
         Ok(match &self.report {
             None => None,
@@ -114,23 +151,15 @@ impl AcceptRequest {
 }
 
 impl Gateway {
-    /// Holds a task's work against its order, and seals the outcome as a record. Work that has been applied is not
+    /// Holds a task's work against its order, and seals the outcome as a record. Work that has left its worktree is not
     /// judged again: its acceptance is given as it was sealed.
     ///
     /// # Errors
     /// [`Error::Usage`] if the task has no order, its tree is gone, or the report cannot be read. A rejection is no error.
     pub fn accept(&self, request: &AcceptRequest) -> Result<Acceptance> {
         let (store, task) = (self.store()?, request.task.as_str());
-        if request.apply && request.dry_run {
-            return Err(Error::usage("a dry run accepts nothing, so it cannot apply").with_argument("apply"));
-        }
-        let Some(record) = store.records(task, Some(ORDER))?.pop() else {
-            let (task, dir) = (printable(task), store.dir.display());
-            return Err(Error::usage(format!(
-                "the task `{task}` has no order in {dir}; make one before the work starts"
-            ))
-            .with_argument("task"));
-        };
+        request.validate()?;
+        let record = order_record(&store, task)?;
         let _lock = if request.dry_run { None } else { Some(store.lock_task(task)?) };
         let sealed = SealedRecord::of(&record);
         let order = match trusted_order(&store, request, &sealed) {
@@ -142,92 +171,102 @@ impl Gateway {
                 "the order has no worktree, so its work is in place and there is nothing to apply",
             ));
         }
-        // An acceptance that was altered is found below, as any altered log is.
-        let earlier = store.acceptances(task).unwrap_or_default();
-        if let Some(applied) = earlier.into_iter().rfind(|earlier| earlier.applied_to.is_some()) {
-            refuse_another_report(&store, request, &applied)?;
-            return Ok(Acceptance { accepted: !request.dry_run, dry_run: request.dry_run, ..applied });
+        if store.is_dropped(task)? {
+            return Err(Error::usage(printable(&format!(
+                "the order of `{task}` was dropped; make one with another task id"
+            ))));
         }
-        if !Path::new(&order.root).is_dir() {
-            return Err(Error::usage(printable(&format!("the order's tree, {}, is gone", order.root))));
-        }
-        let report = request.read_report()?;
-        let judged = self.judge(&store, request, &record, report.as_ref())?;
-        match &order.origin {
-            Some(origin) if request.apply && judged.acceptance.accepted => {
-                self.apply_and_write(&store, &order, origin, judged, report.as_ref())
+        let ordered = Ordered::open(self, &store, &record)?;
+        request.branch.iter().try_for_each(|name| ordered.origin()?.check_branch_name(name))?;
+        let cleared = if request.dry_run { Vec::new() } else { worktree::clear_dead(&self.environment().variables) };
+        let mut acceptance = match ordered.landed()? {
+            Some(landed) => {
+                let report = judged_report(&store, request, &landed)?;
+                match request.dry_run {
+                    true => Acceptance { accepted: false, dry_run: true, ..landed },
+                    false => ordered.land_again(landed, request, report.as_ref())?,
+                }
             }
-            _ => write(&store, judged.acceptance, report.as_ref()),
-        }
+            None => {
+                let report = request.read_report()?;
+                let (acceptance, work, end) = self.judge(&ordered, request, &record, report.as_ref())?;
+                match request.lands() && acceptance.accepted {
+                    true => ordered.land(acceptance, (&work, &end), request, report.as_ref())?,
+                    false => write(&store, acceptance, report.as_ref())?,
+                }
+            }
+        };
+        acceptance.warnings.extend(cleared);
+        Ok(acceptance)
     }
 
+    /// Also gives the work, and the whole tree that was judged.
     fn judge(
         &self,
-        store: &Store,
+        ordered: &Ordered<'_>,
         request: &AcceptRequest,
         record: &Record,
         report: Option<&Report>,
-    ) -> Result<Judged> {
-        let (OrderBody { order, rules }, caller) = (record.body()?, self.environment());
+    ) -> Result<(Acceptance, Work, Tree)> {
+        let (Ordered { store, order, .. }, caller) = (ordered, self.environment());
+        if !Path::new(&order.root).is_dir() {
+            return Err(Error::usage(printable(&format!("the order's tree, {}, is gone", order.root))));
+        }
         let section = record.log.section(TREE_SECTION).ok_or_else(|| io::Error::other("it lists no files"));
         let at_order = section.and_then(TreeState::read).at("read", &record.log.path)?;
-        let mut workspace = Workspace::open(order.root.as_ref(), &caller.variables, &store.dir, Some(rules))?;
-        let mut read_tree = || workspace.read_every_file(&known_paths(store, &order, &at_order)?);
+        let mut workspace = ordered.workspace_at(&order.root)?;
+        let mut read_tree = || workspace.read_every_file(&known_paths(store, order, &at_order)?);
+        let run_checks =
+            || if request.dry_run { Ok(Vec::new()) } else { ordered.run_checks(order.root.as_ref(), request) };
 
         let before_checks = read_tree()?;
-        let mut checks = self.run_checks(&order, request)?;
+        let mut checks = run_checks()?;
         let mut after_checks = if checks.is_empty() { None } else { Some(read_tree()?) };
         // A check that rewrote a file, as a formatter does, has outdated what it and the checks before it found.
         if after_checks.as_ref().is_some_and(|after| rewrote_a_file(&before_checks, after)) {
-            checks.extend(self.run_checks(&order, request)?);
+            checks.extend(run_checks()?);
             after_checks = Some(read_tree()?);
         }
+        let now = after_checks.as_ref().unwrap_or(&before_checks);
+        let trees = workspace.trees(&order.task)?;
+        let end = trees.read(order.root.as_ref(), now.paths())?;
+        // What is kept must be what is judged.
+        if let Some(paths) = list(&workspace.read_every_file(&known_paths(store, order, &at_order)?)?.differences(now))
+        {
+            return Err(Error::invalid(format!("{paths} changed while the work was being read; try again")));
+        }
+        let start = ordered.start_tree(&trees, (&at_order, now), &end)?;
         let lineage = caller.variable(LINEAGE).map(|ids| ids.to_string_lossy()).unwrap_or_default();
+        let whole = Work { start, end: end.clone() };
         let case = Case {
-            order: &order,
+            order,
             record: &SealedRecord::of(record),
             seal_was_given: request.seal.is_some(),
             at_order: &at_order,
             before_checks: &before_checks,
-            now: after_checks.as_ref().unwrap_or(&before_checks),
+            now,
+            bytes: &whole,
             checks: (!request.dry_run).then_some(&checks),
             report,
             inside: &lineage.split(' ').map(String::from).collect::<Vec<_>>(),
         };
-        acceptance::judge(store, &case)
-    }
-
-    fn run_checks(&self, order: &Order, request: &AcceptRequest) -> Result<Vec<CheckRun>> {
-        let run =
-            |check| self.run_check(check, order.folder.as_ref(), &request.options, request.registered_checks_only);
-        order.checks.iter().filter(|_| !request.dry_run).map(run).collect()
-    }
-
-    /// The worktree goes last, once the record says where its work is.
-    fn apply_and_write(
-        &self,
-        store: &Store,
-        order: &Order,
-        origin: &str,
-        Judged { mut acceptance, work }: Judged,
-        report: Option<&Report>,
-    ) -> Result<Acceptance> {
-        let applied = Workspace::open(origin.as_ref(), &self.environment().variables, &store.dir, None)
-            .and_then(|mut target| super::apply::apply(store, &work, &order.root, &mut target).map(|()| target));
-        let target = match applied {
-            Ok(target) => target,
-            Err(error) => {
-                acceptance.apply_error = Some(format!("{error}; the work is still in {}", order.root));
-                return write(store, acceptance, report);
-            }
-        };
-        acceptance.applied_to = Some(origin.into());
-        let mut acceptance = write(store, acceptance, report)?;
-        if let Err(error) = target.remove_worktree(order.root.as_ref()) {
-            acceptance.warnings.push(format!("the worktree was not removed: {error}"));
+        let Judged { mut acceptance, by_products } = acceptance::judge(store, &case)?;
+        let work = whole.only(|path| !by_products.contains(path));
+        acceptance.warnings.extend(ordered.changes_outside(&trees)?);
+        if !request.dry_run {
+            trees.keep(&work.start).and(trees.keep(&end))?;
+            acceptance.kept_tree = Some(trees.keep(&work.end)?.0);
         }
-        Ok(acceptance)
+        Ok((acceptance, work, end))
     }
+}
+
+pub(super) fn order_record(store: &Store, task: &str) -> Result<Record> {
+    store.records(task, Some(ORDER))?.pop().ok_or_else(|| {
+        let (task, dir) = (printable(task), store.dir.display());
+        Error::usage(format!("the task `{task}` has no order in {dir}; make one before the work starts"))
+            .with_argument("task")
+    })
 }
 
 /// The order, or why none of it can be believed. Its checks must then not be run.
@@ -239,20 +278,20 @@ fn trusted_order(store: &Store, request: &AcceptRequest, sealed: &SealedRecord) 
     }
 }
 
-/// Applied work is not judged again, so its acceptance must not seem to vouch for a report that it never saw.
-fn refuse_another_report(store: &Store, request: &AcceptRequest, applied: &Acceptance) -> Result<()> {
-    let (Some(_), Some(record)) = (&request.report, &applied.record) else { return Ok(()) };
+/// The report that landed work was judged with. That work is not judged again, so its acceptance must not seem to
+/// vouch for another.
+fn judged_report(store: &Store, request: &AcceptRequest, landed: &Acceptance) -> Result<Option<Report>> {
+    let Some(record) = &landed.record else { return Ok(None) };
     let log = store.open(&record.id)?.log;
     let judged = log.section(REPORT_SECTION).map(io::read_to_string).transpose().at("read", &log.path)?;
-    let given = match request.read_report() {
+    match request.read_report() {
         // The report may have gone with the worktree.
-        Err(_) if judged.is_some() => return Ok(()),
-        given => given?.map(|report| report.text),
-    };
-    if given == judged {
-        return Ok(());
+        Err(error) if judged.is_none() => Err(error),
+        Ok(Some(given)) if Some(&given.text) != judged.as_ref() => Err(Error::usage(
+            "the work was applied without this report, and is not judged again; use `verify --report`",
+        )),
+        _ => Ok(judged.map(|text| Report { text, file: None })),
     }
-    Err(Error::usage("the work was applied without this report, and is not judged again; use `verify --report`"))
 }
 
 /// A file that is merely new is taken for a check's output.
@@ -274,11 +313,16 @@ fn known_paths(store: &Store, order: &Order, at_order: &TreeState) -> Result<Vec
     Ok(paths)
 }
 
-fn write(store: &Store, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
-    if acceptance.dry_run {
-        return Ok(acceptance);
+pub(super) fn write(store: &Store, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
+    match acceptance.dry_run {
+        true => Ok(acceptance),
+        false => seal(&store.draft_record(ACCEPTANCE, &acceptance.task), acceptance, report),
     }
-    let record = store.write_record_with(ACCEPTANCE, &acceptance.task, &acceptance, |writer| match report {
+}
+
+pub(super) fn seal(draft: &Draft<'_>, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
+    let acceptance = Acceptance { record: None, ..acceptance };
+    let record = draft.write(&acceptance, |writer| match report {
         Some(report) => writer.add_section(REPORT_SECTION, |out| out.write_all(report.text.as_bytes())),
         None => Ok(()),
     })?;

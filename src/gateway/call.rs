@@ -58,8 +58,11 @@ impl Gateway {
     /// # Errors
     /// If the request makes no sense, or names an earlier call that does not exist.
     pub fn prepare(&self, request: &Request) -> Result<PreparedCall<'_>> {
-        let (store, caller) = (self.store()?, self.environment());
-        let (args, options) = (&request.args, &request.options);
+        let (store, args, options) = (self.store()?, &request.args, &request.options);
+        let caller = match options.cwd.is_none() && options.resume.is_none() {
+            true => self.caller_in_task(options.task.as_ref(), matches!(request.subject, Subject::Prompt { .. }))?,
+            false => self.environment(),
+        };
         let (mut resumed_call, mut dropped_stdin) = (None, false);
         let mut plan = match &request.subject {
             Subject::Command(command) => {
@@ -90,6 +93,7 @@ impl Gateway {
                 plan
             }
         }?;
+        plan.keep_worktree_apart(&caller);
         let named = options.bonds.iter().map(|call| Ok(store.open_call(call)?.log.id()));
         for id in named.collect::<Result<Vec<_>>>()?.into_iter().chain(resumed_call) {
             if !plan.bonds.contains(&id) {

@@ -29,7 +29,11 @@ impl Gateway {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), with the file and line of the first fault.
     pub fn prepare_chain<'a>(&'a self, chain: &'a Chain) -> Result<PreparedChain<'a>> {
-        let checked = chain.checked(&self.registry, self.recorder.as_deref(), self.environment())?;
+        let checked = chain.checked(
+            &self.registry,
+            self.recorder.as_deref(),
+            self.caller_in_task(chain.task.as_ref(), false)?,
+        )?;
         Ok(PreparedChain { gateway: self, checked, streams: false })
     }
 }

@@ -1,7 +1,6 @@
 //! The library's operations, one a file. Each is a method of [`Gateway`]: a request in, typed data out.
 
 mod accept;
-mod apply;
 mod bundle;
 mod call;
 mod chain;
@@ -9,12 +8,15 @@ mod checks;
 pub(crate) mod confined;
 mod detached_chain;
 mod doctor;
+mod drop_order;
 mod follow;
 mod hook;
+mod landing;
 mod logs;
 mod mask;
 mod operators;
 mod order;
+mod ordered;
 mod prune;
 mod replay;
 mod request;
@@ -35,6 +37,7 @@ pub use call::{FinishedCall, PreparedCall};
 pub use chain::PreparedChain;
 pub use detached_chain::DetachedChain;
 pub use doctor::{Diagnosis, DoctorRequest};
+pub use drop_order::DroppedOrder;
 pub use follow::Followers;
 pub(crate) use hook::MAX_INPUT as MAX_HOOK_INPUT;
 pub use hook::StopRequest;
@@ -109,6 +112,12 @@ impl Gateway {
     /// [`Error::Usage`](crate::Error::Usage) if none is set and there is no home folder.
     pub fn log_folder(&self) -> Result<PathBuf> {
         Ok(self.store()?.dir)
+    }
+
+    /// Finishes or undoes each landing that was killed, and says what the user should know of that. Whatever reads a
+    /// work tree does so too, without a word.
+    pub(crate) fn recover(&self) -> Vec<String> {
+        self.store().map(|store| crate::workspace::landing::recover(&store.dir)).unwrap_or_default()
     }
 
     pub(crate) fn store(&self) -> Result<Store> {

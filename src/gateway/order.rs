@@ -9,12 +9,15 @@ use super::Gateway;
 use crate::base::digest::random_tag;
 use crate::base::files;
 use crate::base::text::printable;
+use crate::exec::Cancel;
 use crate::model::{Context, Error, Result};
 use crate::plan::Target;
 use crate::spec::cli::{Access, Spec};
 use crate::store::Store;
 use crate::store::orders::{Delegate, ORDER, Order, SealedRecord, TREE_SECTION};
-use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace, worktree};
+use crate::workspace::trees::TreeId;
+use crate::workspace::worktree::{self, Shared, Worktree};
+use crate::workspace::{Globs, Head, Rules, TreePath, TreeState, Workspace};
 
 /// What an order's record says.
 #[derive(Serialize, Deserialize)]
@@ -22,6 +25,20 @@ pub(super) struct OrderBody {
     #[serde(flatten)]
     pub(super) order: Order,
     pub(super) rules: Rules,
+    /// Older orders have none.
+    #[serde(default)]
+    pub(super) start: Option<Start>,
+}
+
+/// The tree that an order was made in, as it then stood.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Start {
+    pub(super) tree: TreeId,
+    pub(super) head: Head,
+    /// The id of the kept [`Shared`].
+    pub(super) shared: String,
+    /// The commit that the worktree started on.
+    pub(super) worktree_commit: Option<String>,
 }
 
 /// An order to make, for [`Gateway::order`]. Globs are as in `.gitignore`, from the work tree's root.
@@ -44,6 +61,7 @@ pub struct OrderRequest {
     worktree: bool,
     cwd: Option<PathBuf>,
     registered_checks_only: bool,
+    cancel: Cancel,
 }
 
 impl OrderRequest {
@@ -96,6 +114,11 @@ impl OrderRequest {
         Self { registered_checks_only: only, ..self }
     }
 
+    /// Lets another thread stop the order, which then leaves nothing behind.
+    pub fn cancel(self, handle: &Cancel) -> Self {
+        Self { cancel: handle.clone(), ..self }
+    }
+
     fn validate(&self) -> Result<()> {
         if self.task.is_empty() {
             return Err(Error::usage("the task id is empty").with_argument("task"));
@@ -137,16 +160,38 @@ impl Gateway {
             return Err(Error::usage(format!("the task `{task}` has an order already, {id}; use another task id"))
                 .with_argument("task"));
         }
+        let cleared = worktree::clear_dead(&caller.variables);
         let mut workspace = Workspace::open(&root, &caller.variables, &store.dir, None)?;
-        let tree = workspace.read_every_file(&[])?;
-        let site = Site { root, folder, origin: None, tree, rules: workspace.rules().clone() };
-        if !request.worktree {
-            return self.seal_order(&store, request, &site);
+        let trees = workspace.trees(&request.task)?;
+        let files = workspace.read_tree(&trees, [])?;
+        let name = format!("{}-{}", plain_name(&request.task), random_tag());
+        let worktree = request.worktree.then(|| workspace.create_worktree(&trees, &files, &name)).transpose()?;
+        let site = match &worktree {
+            Some(worktree) => self.site_in(&store, worktree.path(), (&root, &folder), &files.files)?,
+            None => {
+                let (tree, rules) = (workspace.read_every_file(&[])?, workspace.rules().clone());
+                Site { root: root.clone(), folder, origin: None, tree, rules }
+            }
+        };
+        let order = self.compose_order(request, &site)?;
+        let start = Start {
+            tree: trees.keep(&files)?,
+            head: Head::of(&root),
+            shared: trees.keep_value(&Shared::read(&workspace, &trees)?)?,
+            worktree_commit: worktree.as_ref().and_then(Worktree::commit),
+        };
+        if request.cancel.is_cancelled() {
+            return Err(Error::invalid("the order was cancelled, and nothing is left of it"));
         }
-        let place = place_for_worktree(&request.task, &site.root)?;
-        workspace.create_worktree(&site.tree, &place)?;
-        let sealed = self.site_in(&store, &place, &site).and_then(|site| self.seal_order(&store, request, &site));
-        sealed.inspect_err(|_| drop(workspace.remove_worktree(&place)))
+        let (mut body, draft) =
+            (OrderBody { order, rules: site.rules, start: Some(start) }, store.draft_record(ORDER, &request.task));
+        let seal = || draft.write(&body, |writer| writer.add_section(TREE_SECTION, |out| site.tree.write(out)));
+        let record = match worktree {
+            Some(worktree) => worktree.hand_over(&draft.path, seal),
+            None => seal(),
+        }?;
+        body.order.warnings.extend(cleared);
+        Ok(Order { record: Some(SealedRecord::of(&record)), ..body.order })
     }
 
     /// The order of a task, if it has one.
@@ -157,17 +202,23 @@ impl Gateway {
         self.store()?.order_of(task)
     }
 
-    fn site_in(&self, store: &Store, worktree: &Path, origin: &Site) -> Result<Site> {
+    fn site_in(
+        &self,
+        store: &Store,
+        worktree: &Path,
+        (origin, inner): (&Path, &Path),
+        files: &TreeState,
+    ) -> Result<Site> {
         let mut folder = worktree.to_owned();
-        folder.extend(origin.folder.strip_prefix(&origin.root).into_iter().flatten());
+        folder.extend(inner.strip_prefix(origin).into_iter().flatten());
         std::fs::create_dir_all(&folder).at("create", &folder)?;
         let mut workspace = Workspace::open(worktree, &self.environment().variables, &store.dir, None)?;
-        let copied: Vec<TreePath> = origin.tree.iter().map(|(path, _)| path.clone()).collect();
+        let copied: Vec<TreePath> = files.paths().cloned().collect();
         let (tree, rules) = (workspace.read_every_file(&copied)?, workspace.rules().clone());
-        Ok(Site { root: worktree.to_owned(), folder, origin: Some(origin.root.clone()), tree, rules })
+        Ok(Site { root: worktree.to_owned(), folder, origin: Some(origin.into()), tree, rules })
     }
 
-    fn seal_order(&self, store: &Store, request: &OrderRequest, site: &Site) -> Result<Order> {
+    fn compose_order(&self, request: &OrderRequest, site: &Site) -> Result<Order> {
         let text = |path: &Path| {
             let not_text = || Error::usage(format!("an order cannot name {}, which is not UTF-8", path.display()));
             path.to_str().map(String::from).ok_or_else(not_text)
@@ -196,11 +247,7 @@ impl Gateway {
             record: None,
         };
         order.warnings = warnings_for(&order, &site.tree)?;
-        let body = OrderBody { order, rules: site.rules.clone() };
-        let record = store.write_record_with(ORDER, &request.task, &body, |writer| {
-            writer.add_section(TREE_SECTION, |out| site.tree.write(out))
-        })?;
-        Ok(Order { record: Some(SealedRecord::of(&record)), ..body.order })
+        Ok(order)
     }
 
     fn seal_delegate(&self, name: &str, folder: &Path, read_only: bool) -> Result<Delegate> {
@@ -266,16 +313,7 @@ fn warnings_for(order: &Order, tree: &TreeState) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-fn place_for_worktree(task: &str, root: &Path) -> Result<PathBuf> {
-    let folder = worktree::folder().ok_or_else(|| Error::usage("there is no home folder for the worktree"))?;
-    files::create_private_dir(&folder).at("create", &folder)?;
-    let folder = files::real_path(&folder).at("find", &folder)?;
-    if folder.starts_with(root) {
-        let (folder, root) = (folder.display(), root.display());
-        return Err(Error::usage(format!(
-            "a worktree in {folder} would be inside the project, {root}; order without one"
-        )));
-    }
-    let name: String = task.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-    Ok(folder.join(format!("{name}-{}", random_tag())))
+/// The task's id as a part of a folder's name.
+pub(super) fn plain_name(task: &str) -> String {
+    task.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect()
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::Gateway;
 use crate::model::{Error, Result, Setting};
+use crate::store::{Among, Query};
+use crate::workspace::trees;
 
 /// What [`Gateway::prune`] may remove. It needs an age, a size or both.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +47,7 @@ pub struct Pruned {
     pub logs: Vec<PathBuf>,
     /// The records that went with their tasks.
     pub records: Vec<PathBuf>,
-    /// The size of all those files.
+    /// The size of all those files and, unless it is a dry run, of the kept trees that went with them.
     pub bytes: u64,
 }
 
@@ -60,6 +62,7 @@ impl Gateway {
         }
         let store = self.store()?;
         let plan = || store.removals(request.older_than, request.max_size);
+        let mut freed = 0;
         let removals = if request.dry_run {
             plan()?
         } else if !store.is_in_use() {
@@ -67,7 +70,16 @@ impl Gateway {
             plan().map(|_| Vec::new())?
         } else {
             let _turn = store.take_turn_to_prune()?;
-            store.remove(plan()?)?
+            let removed = store.remove(plan()?)?;
+            let tasks = || {
+                Ok(store
+                    .select(&Query { among: Among::All, ..Query::default() })?
+                    .into_iter()
+                    .filter_map(|row| row.task)
+                    .collect())
+            };
+            freed = trees::prune(&store.dir, &self.environment().variables, request.older_than, tasks)?;
+            removed
         };
         let files = |records: bool| {
             let chosen = removals.iter().filter(|removal| removal.is_record() == records);
@@ -76,7 +88,7 @@ impl Gateway {
         Ok(Pruned {
             logs: files(false),
             records: files(true),
-            bytes: removals.iter().map(|removal| removal.bytes).sum(),
+            bytes: removals.iter().map(|removal| removal.bytes).sum::<u64>() + freed,
         })
     }
 }

@@ -115,6 +115,9 @@ pub(crate) struct ChainMark {
     /// It ran in a worktree of its own, so what it changed is not in the caller's tree.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) worktree: bool,
+    /// The branch of the tree that its worktree is a copy of, or `HEAD` if that was on none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) branch: Option<String>,
     /// A digest of the files that the step may not change, as the call found them. It outlasts a kill.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) guarded: Option<String>,

@@ -79,6 +79,7 @@ impl<'a> Planner<'a> {
                 None
             }),
         };
+        let cwd = cwd.or_else(|| self.caller.folder.clone().filter(|_| self.caller.is_moved).map(Into::into));
         let (env, search_path) = self.variables(spec, &choices, target.governing.is_some());
         let captures = observed || options.capture.or(spec.capture).unwrap_or(true);
         let task = options.task.clone().or_else(|| self.caller.task());
@@ -102,6 +103,7 @@ impl<'a> Planner<'a> {
             resumes: self.session.is_some() || format::has_any(&words, &recipe.resumes),
             observe: observed.then_some((format, recipe)),
             tree_rules: None,
+            keeps_trees: false,
             changes: options.changes.or(spec.changes).unwrap_or(observed || task.is_some()),
             task,
             bonds: Vec::new(),

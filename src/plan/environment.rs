@@ -15,6 +15,8 @@ pub(crate) struct Environment {
     pub(crate) variables: Vec<(OsString, OsString)>,
     /// The working directory, with its links resolved. `None` if it has been removed.
     pub(crate) folder: Option<PathBuf>,
+    /// Whether `folder` stands in for this process's working directory.
+    pub(crate) is_moved: bool,
     pub(crate) stdin_is_terminal: bool,
     /// Whether a call may read the caller's stdin, and write to its stdout and stderr.
     pub(crate) shares_streams: bool,
@@ -25,6 +27,7 @@ impl Environment {
         Self {
             variables: env::vars_os().collect(),
             folder: real_path(Path::new(".")).ok(),
+            is_moved: false,
             stdin_is_terminal: shares_streams && io::stdin().is_terminal(),
             shares_streams,
         }
@@ -33,6 +36,10 @@ impl Environment {
     pub(crate) fn with_search_path(mut self, path: &OsString) -> Self {
         set(&mut self.variables, "PATH".into(), path);
         self
+    }
+
+    pub(crate) fn moved_to(self, folder: Option<PathBuf>) -> Self {
+        Self { is_moved: folder.is_some(), folder: folder.or(self.folder), ..self }
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&OsString> {

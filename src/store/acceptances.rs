@@ -43,7 +43,16 @@ pub struct Acceptance {
     pub tree: Option<String>,
     /// The root of the tree that the work was brought into, if it was.
     pub applied_to: Option<String>,
-    /// Why accepted work could not be applied. It is then still in its worktree.
+    /// The folder with a copy of each file that this replaced or deleted, if any.
+    #[serde(default)]
+    pub replaced_files: Option<String>,
+    /// The branch that the work was committed to, if it was.
+    #[serde(default)]
+    pub branch: Option<String>,
+    /// Names the kept tree that holds the work: the order's, with the changed files that are no by-products.
+    #[serde(default)]
+    pub kept_tree: Option<String>,
+    /// Why accepted work could not land. It is then still in its worktree.
     pub apply_error: Option<String>,
     /// The record that holds it. It is null after a dry run, and inside that record.
     pub record: Option<SealedRecord>,

@@ -14,6 +14,7 @@ pub(crate) mod operator_reports;
 mod order_text;
 pub(crate) mod orders;
 pub(crate) mod prune;
+mod recorded_work;
 pub(crate) mod recordings;
 pub(crate) mod records;
 mod removal;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -18,6 +19,8 @@ use crate::model::{Context, Error, Result};
 use crate::spec::cli::Access;
 
 pub(crate) const ORDER: &str = "order";
+/// The record that closes an order whose work is not wanted.
+pub(crate) const DROP: &str = "drop";
 /// The section of an order's record that lists the files of its tree.
 pub(crate) const TREE_SECTION: &str = "tree";
 /// The folder of the files that [`Store::lock_task`] locks.
@@ -180,11 +183,24 @@ impl Store {
         Err(Error::invalid(format!("cannot use the record {}: {fault}", record.log.path.display())))
     }
 
+    /// Whether an order was ever begun for the task here. It is far cheaper than looking for the order.
+    pub(crate) fn may_have_order(&self, task: &str) -> bool {
+        self.task_lock(task).exists()
+    }
+
+    pub(crate) fn is_dropped(&self, task: &str) -> Result<bool> {
+        Ok(!self.records(task, Some(DROP))?.is_empty())
+    }
+
+    fn task_lock(&self, task: &str) -> PathBuf {
+        self.dir.join(LOCKS).join(format!("{:.32}.lock", Digest::of(task.as_bytes()).sha256))
+    }
+
     /// Keeps every other `order` and `accept` of the task out until the file is dropped.
     pub(crate) fn lock_task(&self, task: &str) -> Result<File> {
         let folder = self.dir.join(LOCKS);
         files::create_private_dir(&folder).at("create", &folder)?;
-        let path = folder.join(format!("{:.32}.lock", Digest::of(task.as_bytes()).sha256));
+        let path = self.task_lock(task);
         let file = files::private().create(true).truncate(false).open(&path).at("open", &path)?;
         let advice = "another `order` or `accept` of this task is running; try again when it has ended";
         match locks::lock_within(&file, Duration::from_secs(60), advice) {

@@ -32,7 +32,10 @@ impl Store {
         entries.any(|entry| {
             let name = entry.file_name().to_string_lossy().into_owned();
             let log = Sibling::ALL.iter().find_map(|sibling| name.strip_suffix(sibling.suffix())).unwrap_or(&name);
-            super::prune::is_our_name(log) || name == ledger::FILE || name == super::runs::FOLDER
+            super::prune::is_our_name(log)
+                || name == ledger::FILE
+                || name == super::runs::FOLDER
+                || name == crate::workspace::trees::FOLDER
         })
     }
 

@@ -30,6 +30,7 @@ impl Task {
             remarks.push(format!("{} {mark}: {}", criterion.name, criterion.summary));
         }
         remarks.extend(acceptance.applied_to.iter().map(|tree| format!("applied to {tree}")));
+        remarks.extend(acceptance.branch.iter().map(|branch| format!("on the branch {branch}")));
         remarks.extend(acceptance.apply_error.iter().map(|error| format!("not applied: {error}")));
         let (mut tone, outcome) =
             if acceptance.accepted { (Verdict::Ok, "accepted") } else { (Verdict::Failed, "rejected") };

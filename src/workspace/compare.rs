@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::git::{GitCommand, split_at_tab, unexpected};
 use super::hashing::MAX_CONTENT;
+use super::trees::TreeId;
 use super::{Content, TreePath, TreeState, Workspace};
 use crate::base::files::Scratch;
 use crate::log::Writer;
@@ -54,6 +55,9 @@ pub(crate) struct RecordedChanges {
     pub(crate) after: String,
     pub(crate) overlaps: Vec<String>,
     pub(crate) files: Vec<FileChange>,
+    /// The whole tree before and after, if those were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) kept: Option<[TreeId; 2]>,
 }
 
 impl RecordedChanges {

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use data_encoding::HEXLOWER;
 use sha2::Digest;
 
-use super::git::{GitCommand, records, split_at_tab, unexpected};
+use super::git::GitCommand;
 use super::{Content, TreePath, TreeState, Workspace};
 use crate::base::files::{FnWriter, copy_all};
 use crate::base::units::show_size;
@@ -121,12 +121,7 @@ impl Workspace {
             false => self.private.reader(&self.root, &index.0).args(["update-index", "--info-only"]),
         };
         update.args(["--add", "--remove", "--replace"]).paths(files.iter().map(|(path, _)| *path)).output()?;
-        let listed = self.private.command(&self.root, &index.0).args(["ls-files", "--stage", "-z"]).output()?;
-        let entry = |record| {
-            let (facts, path) = split_at_tab(record)?;
-            Ok((path.to_vec().into(), Content::parse(facts).ok_or_else(unexpected)?))
-        };
-        records(&listed).map(entry).collect()
+        Ok(TreeState::of_index(self.private.command(&self.root, &index.0))?.0)
     }
 
     pub(super) fn fill_index<'a>(
@@ -134,18 +129,7 @@ impl Workspace {
         index: &Path,
         entries: impl Iterator<Item = (&'a TreePath, &'a Content)>,
     ) -> io::Result<()> {
-        let mut list = Vec::new();
-        for (path, Content { mode, id }) in entries {
-            list.extend([format!("{mode:o} {id}\t").as_bytes(), path.as_bytes(), b"\0"].concat());
-        }
-        if !list.is_empty() {
-            self.private
-                .command(&self.root, index)
-                .args(["update-index", "-z", "--index-info"])
-                .input(list)
-                .output()?;
-        }
-        Ok(())
+        TreeState::fill_index(self.private.command(&self.root, index), entries)
     }
 
     /// The blob id of the bytes as they are. `None` if the file has gone meanwhile.
@@ -155,21 +139,10 @@ impl Workspace {
         file: &Metadata,
         indexed: Option<&Content>,
     ) -> io::Result<Option<Content>> {
-        let place = path.under(&self.root);
-        let opened = match file.is_symlink() {
-            true => fs::read_link(&place)
-                .map(|target| Box::new(io::Cursor::new(target.into_os_string().into_encoded_bytes())) as Box<dyn Read>),
-            false => File::open(&place).map(|opened| Box::new(opened) as _),
-        };
-        let bytes = match opened {
+        let id = match raw_id(&path.under(&self.root), file, self.rules.uses_sha256) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
+            id => id?,
         };
-        let id = if self.rules.uses_sha256 {
-            blob_id::<sha2::Sha256>(bytes, file.len())
-        } else {
-            blob_id::<sha1::Sha1>(bytes, file.len())
-        }?;
         #[cfg(unix)]
         let executable = std::os::unix::fs::MetadataExt::mode(file) & 0o100 != 0;
         #[cfg(windows)]
@@ -182,6 +155,18 @@ impl Workspace {
         };
         Ok(Some(Content { mode, id }))
     }
+}
+
+/// The blob id of a file's bytes as they are, or of a link's target.
+pub(super) fn raw_id(place: &Path, file: &Metadata, uses_sha256: bool) -> io::Result<String> {
+    let (bytes, length): (Box<dyn Read>, u64) = if file.is_symlink() {
+        let target = fs::read_link(place)?.into_os_string().into_encoded_bytes();
+        let length = target.len() as u64;
+        (Box::new(io::Cursor::new(target)), length)
+    } else {
+        (Box::new(File::open(place)?), file.len())
+    };
+    if uses_sha256 { blob_id::<sha2::Sha256>(bytes, length) } else { blob_id::<sha1::Sha1>(bytes, length) }
 }
 
 fn blob_id<D: Digest>(bytes: impl Read, length: u64) -> io::Result<String> {

@@ -9,7 +9,11 @@ use super::{TreePath, TreeState};
 
 impl TreePath {
     pub(crate) fn is_ignore_file(&self) -> bool {
-        self.as_bytes().rsplit(|byte| *byte == b'/').next() == Some(b".gitignore")
+        self.name() == b".gitignore"
+    }
+
+    pub(super) fn is_attributes_file(&self) -> bool {
+        self.name() == b".gitattributes"
     }
 }
 

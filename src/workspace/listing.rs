@@ -9,10 +9,9 @@ use super::git::{records, split_at_tab, unexpected};
 use super::private::PrivateGit;
 use super::repository::Repository;
 use super::rules::text_of;
+use super::state::SUBMODULE;
 use super::{Content, Rules, TreePath};
 use crate::base::files::{self, Scratch};
-
-const SUBMODULE: u32 = 0o160_000;
 
 /// A private copy of a repository's index. It spares reading the files that have not been touched.
 pub(super) struct Index {

@@ -1,14 +1,16 @@
-//! Git work trees: their state, the patch between two states, and worktrees. Nothing else in the crate knows git.
+//! Git work trees: their state, kept trees, worktrees, and landing work. Nothing else in the crate knows git.
 //!
 //! The agent may just have written the repository's configuration, and the gateway runs outside its sandbox. So git
 //! is run on a private git folder, which names no hook, filter or monitor, and which takes all that is written.
 
+mod branch;
 mod compare;
 mod git;
 mod globs;
 mod hashing;
 mod head;
 mod hidden;
+pub(crate) mod landing;
 mod listing;
 #[cfg(feature = "cli")]
 mod new_repository;
@@ -19,21 +21,22 @@ mod rules;
 mod settings;
 mod snapshot;
 mod state;
+pub(crate) mod trees;
 pub(crate) mod worktree;
 
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub(crate) use branch::{Commit, NewBranch};
 pub(crate) use compare::{FileChange, RecordedChanges};
 pub(crate) use globs::Globs;
-pub(crate) use head::head;
+pub(crate) use head::{Head, head};
 pub(crate) use hidden::hidden_by;
 #[cfg(feature = "cli")]
 pub(crate) use new_repository::make_repository;
-pub(crate) use path::TreePath;
+pub(crate) use path::{TreePath, list};
 pub(crate) use rules::Rules;
 pub(crate) use settings::GitSettings;
 pub(crate) use state::{Content, TreeState};
@@ -93,6 +96,8 @@ impl Workspace {
         folder: PathBuf,
         rules: Option<Rules>,
     ) -> Result<Self> {
+        // A tree with half a landing in it is no state to record. What cannot be undone now stops the next landing.
+        folder.parent().map(landing::recover);
         let open = || {
             let git = Git::find(variables)?;
             let rules = rules.map_or_else(|| Rules::read(&git, root), Ok)?;
@@ -118,22 +123,5 @@ impl Workspace {
 
     pub(crate) fn rules(&self) -> &Rules {
         &self.rules
-    }
-
-    /// Applies a patch to the tree, whole or not at all. git refuses paths that lead out of the tree or into `.git`.
-    pub(crate) fn apply(&self, patch: &mut dyn Read) -> Result<()> {
-        let mut apply = || {
-            self.private.reset(&self.rules)?;
-            let file = self.private.scratch();
-            if io::copy(patch, &mut crate::base::files::create_private(&file.0)?)? > 0 {
-                self.private
-                    .command(&self.root, &self.private.scratch().0)
-                    .args(["apply", "--whitespace=nowarn"])
-                    .arg(&file.0)
-                    .output()?;
-            }
-            Ok(())
-        };
-        apply().at("apply the patch in", &self.root)
     }
 }

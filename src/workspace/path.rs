@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::excerpt;
+
 /// From the tree's root, with `/`. The root itself is empty. In JSON it is quoted as git quotes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Quoted", into = "Quoted")]
@@ -38,8 +40,19 @@ impl TreePath {
         Self(if self.0.is_empty() { inner.into() } else { [&self.0, inner].join(&b'/') })
     }
 
+    pub(crate) fn name(&self) -> &[u8] {
+        self.0.rsplit(|byte| *byte == b'/').next().unwrap_or_default()
+    }
+
+    /// Whether it leads neither out of the tree nor into `.git`.
+    pub(super) fn stays_inside(&self) -> bool {
+        let is_plain = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.eq_ignore_ascii_case(b".git");
+        self.0.split(|byte| *byte == b'/').all(is_plain)
+            && !(cfg!(windows) && self.0.iter().any(|byte| b":\\".contains(byte)))
+    }
+
     /// The folders that lead to it, outermost first, without the root.
-    pub(super) fn folders(&self) -> impl Iterator<Item = Self> {
+    pub(super) fn folders(&self) -> impl DoubleEndedIterator<Item = Self> {
         memchr::memchr_iter(b'/', &self.0).map(|end| Self(self.0[..end].into()))
     }
 
@@ -78,6 +91,12 @@ impl TreePath {
         }
         Self(bytes)
     }
+}
+
+/// The paths on one line of limited length. `None` if there are none.
+pub(crate) fn list<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Option<String> {
+    let paths: Vec<String> = paths.into_iter().map(TreePath::to_string).collect();
+    (!paths.is_empty()).then(|| excerpt(&paths.join(", "), 1000))
 }
 
 pub(super) fn quote(bytes: &[u8]) -> String {

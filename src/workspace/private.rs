@@ -74,6 +74,11 @@ impl PrivateGit {
         Scratch(self.folder.join(random_tag()))
     }
 
+    /// A new folder in the folder, which goes when it is dropped.
+    pub(super) fn scratch_folder(&self) -> io::Result<tempfile::TempDir> {
+        tempfile::tempdir_in(&self.folder)
+    }
+
     /// git on a work tree and an index. It sees only the objects that were stored here.
     pub(super) fn command(&self, tree: &Path, index: &Path) -> GitCommand {
         let command = self.git.command(tree).args(self.settings.iter().flat_map(|setting| ["-c", setting]));

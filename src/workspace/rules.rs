@@ -26,6 +26,8 @@ pub(crate) struct Rules {
     /// The text of the user's attributes file, and of the repository's `info/attributes`.
     pub(super) user_attributes: String,
     pub(super) own_attributes: String,
+    /// The settings of filters such as Git LFS. They run only when a commit is made. Older records have none.
+    pub(super) filters: Option<BTreeMap<String, String>>,
 }
 
 impl Rules {
@@ -44,6 +46,7 @@ impl Rules {
             Some(path) => path.strip_prefix("~/").map_or_else(|| root.join(path), |rest| home.join(rest)),
             None => defaults.join(default),
         };
+        let filters = config.iter().filter(|(key, _)| key.starts_with("filter."));
         Ok(Self {
             settings: SETTINGS.iter().filter_map(|key| Some((key.to_string(), config.get(key)?.to_string()))).collect(),
             uses_sha256: config.get("extensions.objectformat") == Some(&"sha256"),
@@ -51,7 +54,14 @@ impl Rules {
             own_ignores: text_of(&repository.shared.join("info/exclude")),
             user_attributes: text_of(&users_file("core.attributesfile", "attributes")),
             own_attributes: text_of(&repository.shared.join("info/attributes")),
+            filters: Some(filters.map(|(key, value)| (key.to_string(), value.to_string())).collect()),
         })
+    }
+
+    /// The rules by which git takes and gives the bytes of a file as they are, whatever the tree's attributes say.
+    pub(super) fn raw(uses_sha256: bool) -> Self {
+        let own_attributes = "* -text -filter -ident !working-tree-encoding\n".into();
+        Self { uses_sha256, own_attributes, ..Self::default() }
     }
 
     /// `KEY=VALUE` for each setting. Rules may come from a record, so other keys are dropped here too.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::io;
+use std::path::Path;
 
 use super::hashing::{Hashed, Stamp};
 use super::listing::{Index, Lister};
@@ -48,10 +49,18 @@ impl Workspace {
         take().at("read the work tree", &self.root)
     }
 
+    /// Every path that may be a file which is not ignored. No file is read.
+    pub(super) fn list_files(&mut self) -> io::Result<BTreeSet<TreePath>> {
+        let Survey { indexed, mut to_read } = self.survey()?;
+        to_read.retain(|path| !self.is_in_log_folder(path));
+        to_read.extend(indexed.0.into_keys());
+        Ok(to_read)
+    }
+
     fn survey(&mut self) -> io::Result<Survey> {
         self.private.reset(&self.rules)?;
         let is_first = self.indexes.is_empty();
-        let (mut survey, mut files, mut finder) = (Survey::default(), Vec::new(), Finder::default());
+        let (mut survey, mut files, mut finder) = (Survey::default(), Vec::new(), Finder::new(&self.root));
         let mut waiting: BTreeSet<TreePath> = self.indexes.keys().cloned().chain([TreePath::default()]).collect();
         // An outer folder sorts before those inside it, so each is taken once.
         while let Some(place) = waiting.pop_first() {
@@ -62,7 +71,7 @@ impl Workspace {
                 self.private.lenders.extend(repository.iter().map(|repository| repository.shared.join("objects")));
                 self.indexes.insert(place.clone(), Index::copy(&self.private, repository.as_ref())?);
             }
-            let is_there = place.as_bytes().is_empty() || finder.find(self, &place).is_some_and(|found| found.is_dir());
+            let is_there = place.as_bytes().is_empty() || finder.find(&place).is_some_and(|found| found.is_dir());
             let Some(index) = self.indexes.get_mut(&place).filter(|_| is_there) else { continue };
             let listing =
                 Lister { private: &self.private, rules: &self.rules, root: &self.root, place: &place }.list(index)?;
@@ -86,8 +95,8 @@ impl Workspace {
         if to_read.len() > MAX_READ {
             return Err(io::Error::other(format!("more than {MAX_READ} files would have to be read; ignore some")));
         }
-        let mut finder = Finder::default();
-        let found = to_read.iter().filter_map(|path| Some((path, finder.find(self, path)?)));
+        let mut finder = Finder::new(&self.root);
+        let found = to_read.iter().filter_map(|path| Some((path, finder.find(path)?)));
         let present: Vec<_> = found
             .filter(|(_, file)| file.is_file() || file.is_symlink())
             .map(|(path, file)| (path, Stamp::of(&file), file))
@@ -126,15 +135,21 @@ impl Workspace {
 }
 
 /// Looks up files without following any link on the way to them. It remembers which folders are real.
-#[derive(Default)]
-struct Finder(HashMap<TreePath, bool>);
+pub(super) struct Finder<'a> {
+    root: &'a Path,
+    pub(super) folders: HashMap<TreePath, Option<Metadata>>,
+}
 
-impl Finder {
-    fn find(&mut self, workspace: &Workspace, path: &TreePath) -> Option<Metadata> {
-        let look = |path: &TreePath| path.under(&workspace.root).symlink_metadata().ok();
-        let mut is_real = |folder| {
-            *self.0.entry(folder).or_insert_with_key(|folder| look(folder).is_some_and(|found| found.is_dir()))
-        };
+impl<'a> Finder<'a> {
+    pub(super) fn new(root: &'a Path) -> Self {
+        Self { root, folders: HashMap::new() }
+    }
+
+    pub(super) fn find(&mut self, path: &TreePath) -> Option<Metadata> {
+        let root = self.root;
+        let look = |path: &TreePath| path.under(root).symlink_metadata().ok();
+        let mut is_real =
+            |folder| self.folders.entry(folder).or_insert_with_key(look).as_ref().is_some_and(Metadata::is_dir);
         path.folders().all(&mut is_real).then(|| look(path))?
     }
 }

@@ -5,10 +5,15 @@ use std::io::{self, BufRead, BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::git::{GitCommand, records, split_at_tab, unexpected};
 use super::{FileChange, TreePath};
 use crate::base::digest::Hasher;
 
-/// A file's mode and blob id, as git has them.
+/// The modes of what is no regular file.
+pub(super) const LINK: u32 = 0o120_000;
+pub(super) const SUBMODULE: u32 = 0o160_000;
+
+/// A file's mode and blob id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Content {
     pub(crate) mode: u32,
@@ -27,6 +32,60 @@ impl Content {
 pub(crate) struct TreeState(pub(super) BTreeMap<TreePath, Content>);
 
 impl TreeState {
+    /// The entries of the index that `git` is set to use.
+    pub(super) fn of_index(git: GitCommand) -> io::Result<Self> {
+        Self::parse(&git.args(["ls-files", "--stage", "-z"]).output()?, Content::parse)
+    }
+
+    /// The entries of a tree object, or of a commit's.
+    pub(super) fn of_object(git: GitCommand, id: &str) -> io::Result<Self> {
+        Self::parse(&git.args(["ls-tree", "-r", "-z", "--full-tree", id]).output()?, |facts| {
+            let (mode, rest) = str::from_utf8(facts).ok()?.split_once(' ')?;
+            Some(Content { mode: u32::from_str_radix(mode, 8).ok()?, id: rest.split_once(' ')?.1.into() })
+        })
+    }
+
+    fn parse(listed: &[u8], content: fn(&[u8]) -> Option<Content>) -> io::Result<Self> {
+        let entry = |record| {
+            let (facts, path) = split_at_tab(record)?;
+            Ok((path.to_vec().into(), content(facts).ok_or_else(unexpected)?))
+        };
+        records(listed).map(entry).collect::<io::Result<_>>().map(Self)
+    }
+
+    /// Adds these to the index that `git` is set to use. git passes over a path that leads out, or into `.git`.
+    pub(super) fn fill_index<'a>(
+        git: GitCommand,
+        entries: impl Iterator<Item = (&'a TreePath, &'a Content)>,
+    ) -> io::Result<()> {
+        let mut list = Vec::new();
+        for (path, Content { mode, id }) in entries {
+            list.extend([format!("{mode:o} {id}\t").as_bytes(), path.as_bytes(), b"\0"].concat());
+        }
+        if !list.is_empty() {
+            git.args(["update-index", "-z", "--index-info"]).input(list).output()?;
+        }
+        Ok(())
+    }
+
+    /// `None` takes the file out.
+    pub(crate) fn set(&mut self, path: &TreePath, content: Option<&Content>) {
+        match content {
+            Some(content) => self.0.insert(path.clone(), content.clone()),
+            None => self.0.remove(path),
+        };
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &TreePath> {
+        self.0.keys()
+    }
+
+    /// Whether some file is inside this folder.
+    pub(crate) fn has_folder(&self, folder: &TreePath) -> bool {
+        let start = folder.join(b"");
+        self.0.range(&start..).next().is_some_and(|(path, _)| path.as_bytes().starts_with(start.as_bytes()))
+    }
+
     pub(crate) fn get(&self, path: &TreePath) -> Option<&Content> {
         self.0.get(path)
     }

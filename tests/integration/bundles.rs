@@ -561,13 +561,16 @@ fn a_played_patch_stays_inside_the_work_tree() {
     let paths = [("in/inside", 0), ("../escape", 1), (".git/evil", 1), ("up/escape", 1)];
     for (path, exit) in &paths[..if cfg!(unix) { 4 } else { 3 }] {
         let (mut forged, log) = (files.clone(), name_with(&files, "-agent-"));
-        let moved = patch.replace("xx/xxxxxx", path);
-        let text = forged[&log].replace(&patch, &moved).replace(&hex(&patch), &hex(&moved));
+        let listed = forged[&log].lines().find(|line| line.starts_with("{\"root\"")).unwrap().to_owned();
+        let text = [&patch, &listed].iter().fold(forged[&log].clone(), |text, section| {
+            let moved = section.replace("xx/xxxxxx", path);
+            text.replace(*section, &moved).replace(&hex(section), &hex(&moved))
+        });
         forged.insert(log, resealed(&text));
         forged.insert("logs/ledger.txt".into(), String::new());
         sum_again(&mut forged);
         world.write("got.zip", zipped(&forged));
-        world.run("chain ../chain.toml --playback ../got.zip").exits(*exit).omits("altered");
+        world.run("chain ../chain.toml --playback ../got.zip --dir ../elsewhere").exits(*exit).omits("altered");
         assert_eq!(world.path(&format!("project/{path}")).exists(), *exit == 0, "{path}");
     }
 }

@@ -145,12 +145,12 @@ fn work_that_conflicts_or_is_rejected_stays_in_its_worktree() {
 }
 
 #[test]
-fn a_file_that_is_too_large_for_a_patch_is_copied_unless_it_conflicts() {
+fn a_file_that_is_too_large_for_a_patch_lands_unless_it_conflicts() {
     let Some(world) = ordered("--worktree") else { return };
     fs::File::create(world.path("large")).unwrap().set_len(33 << 20).unwrap();
     work_in_worktree(&world, &format!("rename '{}' src/large write src/lib.txt fixed", world.path("large").display()));
     let own = world.write("project/src/large", "the foreman's");
-    world.run("accept t --apply").exits(1).stdout_has("src/large cannot be patched");
+    world.run("accept t --apply").exits(1).stdout_has("conflicts with what the tree has now in src/large");
     assert_ne!(world.read("project/src/lib.txt"), "fixed");
     fs::remove_file(&own).unwrap();
     world.run("accept t --apply").exits(0);

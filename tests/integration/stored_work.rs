@@ -68,9 +68,18 @@ fn an_open_order_is_applied_from_its_worktree_and_merged_with_later_edits() {
 }
 
 #[test]
+fn an_open_order_can_be_dropped_and_its_work_is_saved() {
+    let (world, _turn) = reopened("side");
+    world.run("order side --drop").exits(0).stdout_has("draft.txt").stdout_has("long.txt").stdout_has("new.txt");
+    world.assert_no_worktree_is_left();
+}
+
+#[test]
 fn an_open_order_in_place_is_accepted() {
     let (world, _turn) = reopened("here");
     world.run("accept here").exits(0).stdout_has("here: accepted");
+    world.run("accept here --branch fix").exits(0);
+    world.git("diff --name-only -z main fix").prints("new.txt\0短.txt\0");
 }
 
 #[test]

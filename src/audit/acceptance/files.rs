@@ -12,6 +12,7 @@ use crate::spec::source::read_file;
 use crate::store::Store;
 use crate::store::acceptances::{Criterion, JudgedFile};
 use crate::store::net_change::hidden_by;
+use crate::workspace::trees::Work;
 use crate::workspace::{Globs, TreePath};
 
 pub(crate) const NOTHING_CHANGED: &str = "nothing changed, and the order is not read-only";
@@ -19,6 +20,7 @@ pub(crate) const NOTHING_CHANGED: &str = "nothing changed, and the order is not 
 pub(super) struct Files {
     pub(super) listed: Vec<JudgedFile>,
     pub(super) work: Vec<TreePath>,
+    pub(super) by_products: BTreeSet<TreePath>,
     pub(super) authors: Criterion,
     pub(super) scope: Criterion,
     pub(super) warnings: Vec<String>,
@@ -33,6 +35,12 @@ pub(super) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
     let (mut listed, mut work, mut warnings, mut scope_faults) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let mut author_faults: Vec<String> =
         calls.running.iter().map(|id| format!("{id} is still running; wait for it or cancel it")).collect();
+    let Work { start, end } = case.bytes;
+    let has_other_bytes =
+        |path: &TreePath| start.files.get(path).map(|it| &it.id) != end.files.get(path).map(|it| &it.id);
+    let unseen = case.bytes.paths().into_iter().filter(|path| !paths.contains(path) && has_other_bytes(path));
+    scope_faults.extend(unseen.filter(|path| bounds.protect.matches(path)).map(|path| format!("{path} is protected")));
+    let mut by_products = BTreeSet::new();
     for path in paths {
         let (trail, status) = (tracer.follow(&path), status_of(case, &path));
         let by_product = bounds.by_product(&path, &trail);
@@ -60,7 +68,9 @@ pub(super) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
             by_product: by_product.map(Into::into),
             faults: unexplained.iter().cloned().chain(trespass.map(Into::into)).collect(),
         });
-        if by_product.is_none() && status.is_some() {
+        if by_product.is_some() {
+            by_products.insert(path);
+        } else if status.is_some() {
             work.push(path);
         }
     }
@@ -88,6 +98,7 @@ pub(super) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
     Ok(Files {
         listed,
         work,
+        by_products,
         authors: Criterion::judged("authors", authors_hold, author_faults),
         scope: Criterion::judged("scope", scope_holds, scope_faults),
         warnings,

@@ -8,10 +8,10 @@ mod history;
 mod patches;
 mod report;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use calls::{Calls, Edit, Role};
+use calls::Calls;
 pub(crate) use calls::{has_failed, is_prompt};
 pub(crate) use files::NOTHING_CHANGED;
 pub(crate) use report::{Report, false_claims, left_out};
@@ -22,6 +22,7 @@ use crate::model::Result;
 use crate::store::Store;
 use crate::store::acceptances::{Acceptance, CheckRun, Criterion};
 use crate::store::orders::{Order, SealedRecord};
+use crate::workspace::trees::Work;
 use crate::workspace::{TreePath, TreeState};
 
 /// All that a judgement rests on, beside the log folder.
@@ -34,6 +35,8 @@ pub(crate) struct Case<'a> {
     /// The tree as `accept` found it.
     pub(crate) before_checks: &'a TreeState,
     pub(crate) now: &'a TreeState,
+    /// The tree at the order and now, with no conversion of line ends.
+    pub(crate) bytes: &'a Work,
     /// `None` in a dry run.
     pub(crate) checks: Option<&'a [CheckRun]>,
     pub(crate) report: Option<&'a Report>,
@@ -49,15 +52,8 @@ impl Case<'_> {
 
 pub(crate) struct Judged {
     pub(crate) acceptance: Acceptance,
-    pub(crate) work: Work,
-}
-
-/// What there is to apply.
-pub(crate) struct Work {
-    /// The files that differ from the order's tree, less the by-products.
-    pub(crate) files: BTreeMap<TreePath, Edit>,
-    /// The ids of the calls that count, oldest first.
-    pub(crate) calls: Vec<String>,
+    /// The changed files that are no part of the work.
+    pub(crate) by_products: BTreeSet<TreePath>,
 }
 
 pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
@@ -68,12 +64,6 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
     let intact = match case.seal_was_given {
         true => "it is intact, and has the seal that was kept",
         false => "it is intact; no seal was given to compare",
-    };
-    let edit_of = |path: &TreePath| Edit { old: case.at_order.get(path).cloned(), new: case.now.get(path).cloned() };
-    let counted = calls.all.iter().filter(|call| matches!(call.role, Role::Worker | Role::Check));
-    let work = Work {
-        files: files.work.iter().map(|path| (path.clone(), edit_of(path))).collect(),
-        calls: counted.map(|call| call.id.clone()).collect(),
     };
     let criteria = vec![
         Criterion::judged("order", intact, calls.damage.clone()),
@@ -97,7 +87,7 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<Judged> {
         ..Acceptance::default()
     };
     acceptance.accepted = !acceptance.dry_run && !acceptance.rejected();
-    Ok(Judged { acceptance, work })
+    Ok(Judged { acceptance, by_products: files.by_products })
 }
 
 fn judge_checks(case: &Case<'_>) -> Criterion {

@@ -8,6 +8,8 @@ mod tests;
 use std::io::BufRead;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::repository::{MAX_LINE, Repository, first_line, open};
 
 /// git itself gives up on a longer chain of symbolic refs.
@@ -64,4 +66,38 @@ pub(crate) fn head(cwd: &Path) -> Option<String> {
     }
     // This placeholder is all that is left of a reftable repository that has lost its tables.
     (!name.ends_with("/.invalid")).then_some(name)
+}
+
+/// Where a work tree stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Head {
+    /// `None` before the first commit.
+    pub(crate) commit: Option<String>,
+    /// `None` if HEAD is detached.
+    pub(crate) branch: Option<String>,
+}
+
+impl Head {
+    pub(crate) fn of(folder: &Path) -> Self {
+        Self::parse(&head(folder).unwrap_or_default())
+    }
+
+    /// Reads what [`head`] gives.
+    pub(crate) fn parse(text: &str) -> Self {
+        let words = || text.split_whitespace();
+        Self {
+            commit: words().find(|word| !word.contains('/')).map(Into::into),
+            branch: words().find_map(|word| word.strip_prefix("refs/heads/")).map(Into::into),
+        }
+    }
+
+    /// The branch, or `HEAD` if it is on none.
+    pub(crate) fn name(&self) -> &str {
+        self.branch.as_deref().unwrap_or("HEAD")
+    }
+
+    /// As in "the tree is on ...".
+    pub(crate) fn describe(&self) -> String {
+        self.branch.as_ref().map_or("no branch".into(), |branch| format!("the branch {branch}"))
+    }
 }

@@ -1,0 +1,58 @@
+//! `order --drop`: closing an order whose work is not wanted.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Gateway;
+use super::accept::order_record;
+use super::ordered::Ordered;
+use crate::base::text::printable;
+use crate::log::is_running;
+use crate::model::{Error, Result};
+use crate::store::Query;
+use crate::store::orders::DROP;
+use crate::workspace::{TreeState, worktree};
+
+/// An order that was closed by [`Gateway::drop_order`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct DroppedOrder {
+    /// The task's id.
+    pub task: String,
+    /// What was saved from its worktree and where, and what has changed in the repository since the order.
+    pub notes: Vec<String>,
+}
+
+impl Gateway {
+    /// Closes a task's order, and removes its worktree. Whatever only the worktree had is saved.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] if the task has no order, or a call of it is running.
+    pub fn drop_order(&self, task: &str) -> Result<DroppedOrder> {
+        let store = self.store()?;
+        let record = order_record(&store, task)?;
+        let _lock = store.lock_task(task)?;
+        let calls = store.select(&Query { task: Some(task), ..Query::default() })?;
+        if let Some(call) = calls.iter().find(|call| is_running(&store.path_of(&call.id))) {
+            return Err(Error::usage(printable(&format!("{} is still running; wait for it or cancel it", call.id))));
+        }
+        let ordered = Ordered::open(self, &store, &record)?;
+        let mut dropped =
+            DroppedOrder { task: task.into(), notes: worktree::clear_dead(&self.environment().variables) };
+        let (mut known, has_worktree) = (TreeState::default(), ordered.order.origin.is_some());
+        if let Some(start) = ordered.start.as_ref().filter(|_| has_worktree && Path::new(&ordered.order.root).exists())
+        {
+            let trees = ordered.workspace_at(&ordered.order.root)?.trees(task)?;
+            // Where the start cannot be read, more files are saved than need be.
+            known = trees.load(&start.tree).unwrap_or_default().files;
+            dropped.notes.extend(ordered.changes_outside(&trees).unwrap_or_else(|error| vec![error.to_string()]));
+        }
+        if !store.is_dropped(task)? && ordered.landed()?.is_none() {
+            store.write_record(DROP, task, &dropped)?;
+        }
+        dropped.notes.extend(ordered.remove_worktree(&known));
+        Ok(dropped)
+    }
+}

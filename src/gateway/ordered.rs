@@ -1,0 +1,146 @@
+//! A task's order as it was sealed, with the trees and the repository that it speaks of.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::order::{OrderBody, Start};
+use super::{AcceptRequest, Gateway};
+use crate::base::digest::random_tag;
+use crate::base::text::printable;
+use crate::model::{Context, Error, Result};
+use crate::plan::Environment;
+use crate::store::Store;
+use crate::store::acceptances::CheckRun;
+use crate::store::orders::{Order, OrderCheck, SealedProgram};
+use crate::store::records::Record;
+use crate::workspace::trees::{Tree, Trees};
+use crate::workspace::worktree::{Shared, Worktree};
+use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace, list};
+
+pub(super) struct Ordered<'a> {
+    pub(super) gateway: &'a Gateway,
+    pub(super) store: &'a Store,
+    pub(super) order: Order,
+    pub(super) start: Option<Start>,
+    rules: Rules,
+}
+
+impl<'a> Ordered<'a> {
+    pub(super) fn open(gateway: &'a Gateway, store: &'a Store, record: &Record) -> Result<Self> {
+        let OrderBody { order, rules, start } = store.vouched_body(record)?;
+        Ok(Self { gateway, store, order, start, rules })
+    }
+
+    /// It is read by the rules that held at the order.
+    pub(super) fn workspace_at(&self, root: &str) -> Result<Workspace> {
+        Workspace::open(root.as_ref(), &self.gateway.environment().variables, &self.store.dir, Some(self.rules.clone()))
+    }
+
+    /// The tree that the order was made in.
+    pub(super) fn origin(&self) -> Result<Workspace> {
+        self.workspace_at(self.order.origin.as_ref().unwrap_or(&self.order.root))
+    }
+
+    /// An older order kept no tree, so its start is worked out from the end and the calls' patches.
+    pub(super) fn start_tree(
+        &self,
+        trees: &Trees,
+        (at_order, now): (&TreeState, &TreeState),
+        end: &Tree,
+    ) -> Result<Tree> {
+        if let Some(start) = &self.start {
+            return trees.load(&start.tree);
+        }
+        let patch = |wanted: &dyn Fn(&TreePath) -> bool, out: &mut dyn io::Write| {
+            let task = self.store.task(&self.order.task, |call| call.brief())?;
+            self.store.net_change(&task, wanted)?.write(out).doing(|| "read the task's patch".into())
+        };
+        self.origin()?.start_of_patch(trees, (at_order, end), &at_order.differences(now), &patch)
+    }
+
+    /// Runs the checks in the order's tree, or in a copy of it.
+    pub(super) fn run_checks(&self, root: &Path, request: &AcceptRequest) -> Result<Vec<CheckRun>> {
+        let moved = |path: &String| match Path::new(path).strip_prefix(&self.order.root) {
+            Ok(inner) => root.iter().chain(inner).collect::<PathBuf>().to_string_lossy().into_owned(),
+            Err(_) => path.clone(),
+        };
+        let folder = PathBuf::from(moved(&self.order.folder));
+        std::fs::create_dir_all(&folder).at("create", &folder)?;
+        let run = |check: &OrderCheck| {
+            let program =
+                SealedProgram { path: moved(&check.program.path), target: check.program.target.as_ref().map(moved) };
+            let check = OrderCheck { program, argv: check.argv.iter().map(moved).collect(), ..check.clone() };
+            self.gateway.run_check(&check, &folder, &request.options, request.registered_checks_only)
+        };
+        self.order.checks.iter().map(run).collect()
+    }
+
+    /// What has happened since the order to the things that a worktree cannot keep apart.
+    pub(super) fn changes_outside(&self, trees: &Trees) -> Result<Vec<String>> {
+        let (Some(start), Some(origin)) = (&self.start, &self.order.origin) else { return Ok(Vec::new()) };
+        if !Path::new(origin).join(".git").exists() {
+            return Ok(Vec::new());
+        }
+        let mut workspace = self.origin()?;
+        let changes = trees.load_value::<Shared>(&start.shared)?.changes(&workspace, trees)?;
+        let mut notes: Vec<String> = changes.iter().map(|change| format!("since the order, {change}")).collect();
+        let protect = Globs::new(&self.order.protect)?;
+        if !protect.is_empty() {
+            let before = trees.load(&start.tree)?.only(|path| protect.matches(path));
+            let now = workspace.read_tree(trees, before.files.paths().cloned())?.only(|path| protect.matches(path));
+            let changed = before.files.differences(&now.files);
+            if let Some(paths) = list(&changed) {
+                let copies = trees.task_folder().join(format!("protected-{}", random_tag()));
+                trees.check_out(&before.only(|path| changed.contains(path)), &copies)?;
+                notes.push(format!(
+                    "since the order, protected files have changed in your own tree: {paths}; if that was not you, the earlier ones are in {}",
+                    copies.display()
+                ));
+            }
+        }
+        Ok(notes)
+    }
+
+    /// Says what was saved from it. `known` are the files of which there is another copy.
+    pub(super) fn remove_worktree(&self, known: &TreeState) -> Vec<String> {
+        let Some(origin) = &self.order.origin else { return Vec::new() };
+        let (variables, commit) =
+            (self.gateway.environment().variables, self.start.as_ref().and_then(|it| it.worktree_commit.clone()));
+        let worktree = Worktree::take_over(&variables, (origin.as_ref(), self.order.root.as_ref()), commit, known);
+        worktree.map_or_else(|error| vec![error.to_string()], Worktree::remove)
+    }
+}
+
+impl Gateway {
+    /// The caller, moved to the task's worktree if its order has one.
+    pub(super) fn caller_in_task(&self, task: Option<&String>, is_prompt: bool) -> Result<Environment> {
+        let caller = self.environment();
+        let Some(task) = task.cloned().or_else(|| caller.task()) else { return Ok(caller) };
+        let folder = folder_in_worktree(&self.store()?, &task, caller.folder.as_deref(), is_prompt)?;
+        Ok(caller.moved_to(folder))
+    }
+}
+
+/// Where a call of the task runs that names no folder, if its order has a worktree: in the same folder there.
+/// From outside the project, only a prompt goes to the worktree.
+fn folder_in_worktree(store: &Store, task: &str, folder: Option<&Path>, is_prompt: bool) -> Result<Option<PathBuf>> {
+    // An order that cannot be trusted gets the work rejected, and must not keep a call from being recorded.
+    let order = store.may_have_order(task).then(|| store.order_of(task).ok()?).flatten();
+    let Some((origin, order)) = order.and_then(|order| Some((order.origin.clone()?, order))) else { return Ok(None) };
+    let (root, inner) = (Path::new(&order.root), folder.and_then(|folder| folder.strip_prefix(&origin).ok()));
+    let is_apart = |folder: &Path| folder.starts_with(root) || root.parent().is_some_and(|all| folder.starts_with(all));
+    if folder.is_some_and(is_apart) || (inner.is_none() && !is_prompt) {
+        return Ok(None);
+    }
+    if root.is_dir() {
+        let same = inner.map(|inner| root.iter().chain(inner).collect::<PathBuf>()).filter(|same| same.is_dir());
+        return Ok(Some(same.unwrap_or_else(|| order.folder.into())));
+    }
+    if !is_prompt {
+        return Ok(None);
+    }
+    let gone = format!(
+        "the worktree of `{task}` is gone, so the agent would edit your own tree; name a folder, or use another task id"
+    );
+    Err(Error::usage(printable(&gone)).with_argument("cwd"))
+}
