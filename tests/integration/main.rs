@@ -36,6 +36,8 @@ mod index;
 mod installing;
 mod json_errors;
 mod judgements;
+mod landing;
+mod landing_branches;
 mod library;
 mod manual;
 mod mcp;
@@ -81,3 +83,4 @@ mod verdicts;
 mod verify;
 #[cfg(windows)]
 mod windows;
+mod worktrees;

@@ -70,3 +70,16 @@ fn real_clis_work_is_bundled_and_checked_by_a_stranger() {
     let said = World::new().mocked(&script).exits(0).stdout_has("signed by ci@example.com. Its work is accepted.");
     said.stdout_has("into the tree that was judged").stdout_has("page.html: OK");
 }
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn real_clis_codex_works_in_a_worktree_and_its_work_lands_both_ways() {
+    let script =
+        "set -e; seq 40 > long; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm start
+         cli-gateway order t --goal 'Fix it.' --cli codex --worktree --check 'grep -q two long' >&2
+         cli-gateway ask --task-id t --timeout 3m --access edit codex 'shell sed -i 2s/2/two/ long' >&2
+         sed -i 30s/30/mine/ long
+         cli-gateway accept t --branch fix >&2; cli-gateway accept t --apply >&2
+         git show fix:long | grep '[a-z]'; grep '[a-z]' long";
+    World::new().mocked(script).exits(0).prints("two\ntwo\nmine\n");
+}

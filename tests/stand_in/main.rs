@@ -129,6 +129,12 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
                     thread::sleep(BEAT);
                 }
             }
+            // Runs a program with this one's own arguments, and ends as that does.
+            "pass-to" => process::exit(Command::new(next()).args(args).status()?.code().unwrap_or(1)),
+            #[cfg(unix)]
+            "kill" => {
+                system::kill(if next() == "parent" { std::os::unix::process::parent_id() } else { process::id() })
+            }
             "hang" => thread::sleep(LIFETIME),
             "stubborn" => system::ignore_signals(),
             #[cfg(windows)]
@@ -171,6 +177,11 @@ mod system {
             // SAFETY: ignoring a signal installs no code.
             unsafe { libc::signal(signal, libc::SIG_IGN) };
         }
+    }
+
+    pub(super) fn kill(pid: u32) {
+        // SAFETY: it touches no memory.
+        unsafe { libc::kill(pid as i32, libc::SIGKILL) };
     }
 
     pub(super) fn set_apart(command: &mut std::process::Command) {
