@@ -167,6 +167,9 @@ class Acceptance(_Document):
     warnings: list[str]
     tree: str | None
     applied_to: str | None
+    replaced_files: str | None
+    branch: str | None
+    kept_tree: str | None
     apply_error: str | None
     record: dict[str, Any] | None
 
