@@ -82,8 +82,15 @@ impl TreeState {
 
     /// Whether some file is inside this folder.
     pub(crate) fn has_folder(&self, folder: &TreePath) -> bool {
+        self.inside(folder).next().is_some()
+    }
+
+    pub(crate) fn inside(&self, folder: &TreePath) -> impl Iterator<Item = &TreePath> {
         let start = folder.join(b"");
-        self.0.range(&start..).next().is_some_and(|(path, _)| path.as_bytes().starts_with(start.as_bytes()))
+        self.0
+            .range(start.clone()..)
+            .map(|(path, _)| path)
+            .take_while(move |path| path.as_bytes().starts_with(start.as_bytes()))
     }
 
     pub(crate) fn get(&self, path: &TreePath) -> Option<&Content> {

@@ -44,11 +44,11 @@ fn gits_variables_do_not_follow_a_call_into_the_worktree() {
 #[test]
 fn ignored_files_commits_and_nested_repositories_are_kept_and_named_but_caches_are_not() {
     let Some(world) = project() else { return };
-    world.write("project/.gitignore", "lib/\nnode_modules/\nout/\nclone/\n");
+    world.write("project/.gitignore", "lib/\nnode_modules/\nclone/\n");
     world.commit();
     let git = |line: &str| format!("call git {line} ';'");
     let actions = [
-        "write src/lib/helper h write node_modules/a/b x write out/CACHEDIR.TAG x write out/big x write new x".into(),
+        "write src/lib/helper h write node_modules/a/b x write out/CACHEDIR.TAG x write out/.gitignore * write out/big x write new x".into(),
         git("init -q clone"),
         git("commit -q --allow-empty -m left"),
         git("checkout -q --detach HEAD^"),

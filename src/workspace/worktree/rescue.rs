@@ -70,7 +70,7 @@ impl<'a> Rescue<'a> {
                 }
                 // Among files that count, a folder with the name of a cache is none.
                 let is_cache = |name: TreePath| {
-                    caches.matches(&name) && !self.known.has_folder(&path) && self.known.get(&path).is_none()
+                    caches.matches(&name) && !self.has_known_files(&path) && self.known.get(&path).is_none()
                 };
                 let name = TreePath::from(entry.file_name().into_encoded_bytes());
                 if !found.is_dir() {
@@ -88,7 +88,12 @@ impl<'a> Rescue<'a> {
     }
 
     fn is_marked_as_cache(&self, folder: &TreePath) -> bool {
-        CACHE_MARKS.iter().any(|mark| folder.under(self.worktree).join(mark).exists()) && !self.known.has_folder(folder)
+        CACHE_MARKS.iter().any(|mark| folder.under(self.worktree).join(mark).exists()) && !self.has_known_files(folder)
+    }
+
+    /// The `.gitignore` with which a cache hides itself is always known, and does not count.
+    fn has_known_files(&self, folder: &TreePath) -> bool {
+        self.known.inside(folder).any(|path| !path.is_ignore_file())
     }
 
     fn has_copy(&self, path: &TreePath, file: &Metadata) -> bool {
