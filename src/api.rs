@@ -8,7 +8,8 @@ use crate::gateway::{Gateway, Request};
 use crate::model::Result;
 use crate::observe::Event;
 use crate::plan::Options;
-use crate::store::{Filter, Query, task};
+use crate::store::{Filter, Query};
+use crate::task;
 
 /// Runs any command and records it. The whitelist is not consulted.
 ///

@@ -50,14 +50,20 @@ mod call;
 
 mod store;
 
-mod bundle;
 mod engine;
+mod verify;
 
-mod audit;
+mod work;
+
+mod task;
+
+mod share;
+
 mod chain;
-mod export;
 
 mod gateway;
+
+mod hosts;
 
 mod api;
 #[cfg(feature = "cli")]
@@ -70,11 +76,18 @@ mod mcp;
 #[doc(hidden)]
 pub mod cli;
 
-pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
-pub use audit::{
+pub use crate::call::net_change::NetChange;
+pub use crate::share::graph::{GraphNode, TaskGraph};
+pub use crate::task::list::{ListedTask, TaskSummary};
+pub use crate::task::reports::{OperatorReport, ReportOutcome};
+pub use crate::task::{Atom, Link, LinkKind, Task};
+pub use crate::verify::{
     BundleClaims, BundleVerification, Check, Claims, FolderFinding, FolderVerification, ReportCall, ReportClaim,
     ReportVerification, Subject, Verification, VerificationStatus,
 };
+pub use crate::work::acceptance::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
+pub use crate::work::order::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
+pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
 pub use call::{
     EntryContent, GatewayResult, Position, Recording, ReplayNotice, ReplayView, Speaker, ToolCall, ToolResult,
     Transcript, Turn, TurnEntry,
@@ -82,14 +95,14 @@ pub use call::{
 pub use chain::{ApprovalRequest, Chain, ChainResult, ChainWatcher, PlannedStep, StepCall, StepResult, StepStatus};
 pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
-pub use export::graph::{GraphNode, TaskGraph};
 pub use gateway::{
     AcceptRequest, BundleRequest, Bundled, Cancellation, DetachedChain, Diagnosis, DoctorRequest, DroppedOrder,
-    ExportFormat, FinishedCall, Followers, Gateway, Host, InstallOutcome, InstallRequest, InstalledFile, ListedCall,
-    MaskedText, Masking, Operator, OrderRequest, Pace, PreparedCall, PreparedChain, PruneRequest, Pruned, Request,
-    SpecCheck, SpecDetail, SpecSummary, SpecValue, StopRequest, TaskCancellation, TaskStatus, UsageGroup, UsageKey,
-    UsageReport, Written,
+    ExportFormat, FinishedCall, Followers, Gateway, ListedCall, MaskedText, Masking, OrderRequest, Pace, PreparedCall,
+    PreparedChain, PruneRequest, Pruned, Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, TaskCancellation,
+    TaskStatus, UsageGroup, UsageKey, UsageReport, Written,
 };
+pub use hosts::hooks::operator::StopRequest;
+pub use hosts::install::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
 pub use model::{
     ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, Spend, State, Stream, Usage, Verdict,
 };
@@ -98,13 +111,7 @@ pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};
 pub use spec::cli::{Access, CaptureVia, StdinMode};
 pub use store::Filter;
-pub use store::acceptances::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
 pub use store::judgements::{ChainRun, Judgement};
-pub use store::net_change::NetChange;
-pub use store::operator_reports::{OperatorReport, ReportOutcome};
-pub use store::orders::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
-pub use store::task::{Atom, Link, LinkKind, Task};
-pub use store::task_list::{ListedTask, TaskSummary};
 
 #[cfg(test)]
 mod schemas;

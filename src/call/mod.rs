@@ -6,6 +6,7 @@ mod changes;
 mod conclusion;
 mod events;
 mod missing_recipe;
+pub(crate) mod net_change;
 mod pricing;
 mod receipt;
 mod recipes;

@@ -8,10 +8,10 @@ use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
-use super::node::Feeder;
+use super::check::node::Feeder;
 use super::playback::Substitutes;
 use super::run::copy_own_stdin;
-use super::spool::Spool;
+use super::run::spool::Spool;
 use super::{Chain, ChainWatcher, Checked};
 use crate::base::clock::Moment;
 use crate::engine::live;

@@ -1,47 +1,19 @@
 //! Chains: calls whose outputs feed one another, checked before any of them starts.
 
-mod apply;
-mod approval;
-mod budget;
-mod calls;
 mod check;
-mod check_step;
-mod command;
 mod detach;
-mod document;
-mod drive;
-mod edits;
-mod feed;
-mod feedback;
-mod finish;
-mod gate;
-mod graph;
-mod guards;
-mod item;
-mod key;
-mod misuse;
-mod node;
-mod origins;
 mod outcome;
-mod outline;
-mod pipeline;
 mod playback;
-mod prepare;
 mod request;
 mod resume;
 mod run;
 mod scheduler;
-mod spool;
-mod steps;
 mod template;
-mod tries;
-mod values;
 mod watcher;
-mod worktrees;
 
 pub(crate) use check::Checked;
+pub use check::outline::PlannedStep;
 pub(crate) use detach::Announcement;
 pub use outcome::{ChainResult, StepResult, StepStatus};
-pub use outline::PlannedStep;
 pub use request::Chain;
 pub use watcher::{ApprovalRequest, ChainWatcher, StepCall};

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::node::Node;
+use super::check::node::Node;
 use super::run::Run;
 use super::{Chain, Checked};
 use crate::base::digest::Digest;
 use crate::base::files::expand_home;
 use crate::base::text::{excerpt, printable, suggestion};
-use crate::bundle::Contents;
 use crate::call::GatewayResult;
 use crate::engine::Playback;
 use crate::log::STUB;
 use crate::model::{Error, Result};
 use crate::plan::Plan;
+use crate::share::bundle::Contents;
 use crate::store::Store;
 use crate::store::recordings::Recordings;
 

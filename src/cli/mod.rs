@@ -1,57 +1,26 @@
 //! The command line: one file a subcommand. Only this module prints or handles signals.
 
-mod accept;
-mod advice;
-mod agents;
-mod ask;
-mod bundle;
-mod call;
-mod call_options;
-mod chain;
-mod demo;
-mod doctor;
-mod event_lines;
-mod failure;
-mod findings;
-mod fit;
-mod help;
-mod hook;
-mod live;
-mod live_task;
-mod logs;
-mod manual;
-mod mcp;
-mod order;
-mod output;
+pub(crate) mod commands;
 mod package;
-mod progress;
-mod prune;
-mod receipt;
-mod recorder;
-mod registry;
-mod replay;
-mod run;
 mod signals;
-mod spreadsheet;
-mod step_lines;
-mod table;
-mod task;
-mod task_list;
-mod task_table;
-mod usage;
-mod verify;
+pub(crate) mod ui;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::commands::{
+    accept, agents, ask, chain, demo, doctor, hook, live, logs, manual, mcp, order, prune, recorder, registry, replay,
+    run, task, usage, verify,
+};
+use self::ui::{advice, failure, help, output};
 use crate::base::files::expand_home;
+pub(crate) use crate::cli::ui::failure::Failure;
+use crate::cli::ui::failure::Given;
 use crate::gateway::Gateway;
 use crate::model::{Context, Result};
 use crate::registry::Registry;
-pub(crate) use failure::Failure;
-use failure::Given;
 
 /// Run coding-agent CLIs, keep an exact record of each call, and replay, chain and verify it.
 ///

@@ -52,7 +52,7 @@ fn every_help_has_an_example_that_parses() {
 #[test]
 fn the_help_lists_each_command_in_one_group_and_fits_80_columns() {
     let command = Cli::command();
-    let page = super::help::grouped(command.clone()).term_width(80).render_help().to_string();
+    let page = super::ui::help::grouped(command.clone()).term_width(80).render_help().to_string();
     for name in command.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name) {
         assert_eq!(page.matches(&format!("\n  {name} ")).count(), 1, "{name} in {page}");
     }

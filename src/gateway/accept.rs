@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use super::Gateway;
 use super::ordered::Ordered;
-use crate::audit::acceptance::{self, Case, Judged, Report};
-use crate::audit::report::MAX_REPORT;
 use crate::base::files;
 use crate::base::text::printable;
 use crate::base::units::show_size;
@@ -15,11 +13,14 @@ use crate::exec::{Cancel, LINEAGE};
 use crate::model::{Context, Error, Result};
 use crate::plan::Options;
 use crate::spec::source::read_file;
-use crate::store::acceptances::{ACCEPTANCE, Acceptance};
 use crate::store::judgements::APPLY;
-use crate::store::orders::{ORDER, Order, SealedRecord, TREE_SECTION};
 use crate::store::records::{Draft, Record};
 use crate::store::{Among, Query, Store};
+use crate::verify::report::MAX_REPORT;
+use crate::work::accept::record;
+use crate::work::accept::record::{Case, Judged, Report};
+use crate::work::acceptance::{ACCEPTANCE, Acceptance};
+use crate::work::order::{ORDER, Order, SealedRecord, TREE_SECTION};
 use crate::workspace::trees::{Tree, Work};
 use crate::workspace::{TreePath, TreeState, list, worktree};
 
@@ -164,7 +165,7 @@ impl Gateway {
         let sealed = SealedRecord::of(&record);
         let order = match trusted_order(&store, request, &sealed) {
             Ok(order) => order,
-            Err(fault) => return write(&store, acceptance::without_order(task, fault, request.dry_run), None),
+            Err(fault) => return write(&store, record::without_order(task, fault, request.dry_run), None),
         };
         if request.apply && order.origin.is_none() {
             return Err(Error::usage(
@@ -250,7 +251,7 @@ impl Gateway {
             report,
             inside: &lineage.split(' ').map(String::from).collect::<Vec<_>>(),
         };
-        let Judged { mut acceptance, by_products } = acceptance::judge(store, &case)?;
+        let Judged { mut acceptance, by_products } = record::judge(store, &case)?;
         let work = whole.only(|path| !by_products.contains(path));
         acceptance.warnings.extend(ordered.changes_outside(&trees)?);
         if !request.dry_run {
@@ -272,7 +273,7 @@ pub(super) fn order_record(store: &Store, task: &str) -> Result<Record> {
 /// The order, or why none of it can be believed. Its checks must then not be run.
 fn trusted_order(store: &Store, request: &AcceptRequest, sealed: &SealedRecord) -> Result<Order, String> {
     let order = store.order_of(&request.task).map_err(|error| error.to_string())?.ok_or("it is gone")?;
-    match request.seal.as_ref().and_then(|kept| acceptance::seal_fault(sealed, kept)) {
+    match request.seal.as_ref().and_then(|kept| record::seal_fault(sealed, kept)) {
         Some(fault) => Err(fault),
         None => Ok(order),
     }

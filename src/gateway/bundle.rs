@@ -13,16 +13,17 @@ use crate::base::clock::Moment;
 use crate::base::digest::Digest;
 use crate::base::files::{self, copy_all};
 use crate::base::text::{count, excerpt, printable};
-use crate::bundle::signature::Signer;
-use crate::bundle::{self, BundleWriter, LOGS, Manifest, references};
 use crate::call::Recording;
-use crate::export::mask::Redactor;
 use crate::log::{Log, file_name_of, is_record_name};
 use crate::model::{Context, Error, Result, Setting, State};
 use crate::registry::parse_recipe;
+use crate::share::bundle;
+use crate::share::bundle::signature::Signer;
+use crate::share::bundle::{BundleWriter, LOGS, Manifest, references};
+use crate::share::mask::Redactor;
 use crate::store::ledger::{self, Entry, Since};
-use crate::store::task::Task;
 use crate::store::{Among, Query, Store};
+use crate::task::Task;
 
 /// How many places of secrets a refusal names.
 const PLACES_SHOWN: usize = 20;

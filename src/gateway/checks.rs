@@ -9,13 +9,13 @@ use crate::call::GatewayResult;
 use crate::model::{Error, Result, Verdict};
 use crate::plan::{Options, Planner, Target};
 use crate::spec::cli::StdinMode;
-use crate::store::acceptances::CheckRun;
-use crate::store::orders::{OrderCheck, SealedProgram};
+use crate::work::acceptance::CheckRun;
+use crate::work::order::{OrderCheck, SealedProgram};
 
 const SHELL_WORDS: [&str; 10] = ["&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"];
 
 impl Gateway {
-    pub(super) fn seal_check(&self, command: &str, folder: &Path, registered: bool) -> Result<OrderCheck> {
+    pub(crate) fn seal_check(&self, command: &str, folder: &Path, registered: bool) -> Result<OrderCheck> {
         let refuse = |why: String| {
             Error::usage(printable(&format!("cannot use the check `{command}`: {why}"))).with_argument("check")
         };
@@ -38,7 +38,7 @@ impl Gateway {
     }
 
     /// What a call in `folder` would start. With `must_be_allowed`, one that would be refused is an error.
-    pub(super) fn program_of(
+    pub(crate) fn program_of(
         &self,
         target: Target<'_>,
         args: &[OsString],

@@ -12,7 +12,7 @@ use crate::base::text::printable;
 use crate::log::is_running;
 use crate::model::{Error, Result};
 use crate::store::Query;
-use crate::store::orders::DROP;
+use crate::work::order::DROP;
 use crate::workspace::{TreeState, worktree};
 
 /// An order that was closed by [`Gateway::drop_order`].

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
-use crate::export::mask::Redactor;
 use crate::model::{Context, Result};
-use crate::store::task::Task;
+use crate::share::mask::Redactor;
+use crate::task::Task;
 
 /// Whether to mask secrets in what is written. The logs themselves always stay exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,17 +5,14 @@ mod bundle;
 mod call;
 mod chain;
 mod checks;
-pub(crate) mod confined;
 mod detached_chain;
 mod doctor;
 mod drop_order;
 mod follow;
-mod hook;
 mod landing;
 mod logs;
 mod mask;
-mod operators;
-mod order;
+pub(crate) mod order;
 mod ordered;
 mod prune;
 mod replay;
@@ -39,12 +36,8 @@ pub use detached_chain::DetachedChain;
 pub use doctor::{Diagnosis, DoctorRequest};
 pub use drop_order::DroppedOrder;
 pub use follow::Followers;
-pub(crate) use hook::MAX_INPUT as MAX_HOOK_INPUT;
-pub use hook::StopRequest;
 pub use logs::ListedCall;
 pub use mask::{MaskedText, Masking, Written};
-pub(crate) use operators::HOOK_SUBCOMMAND;
-pub use operators::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
 pub use order::OrderRequest;
 pub use prune::{PruneRequest, Pruned};
 pub use replay::Pace;
@@ -70,13 +63,13 @@ use crate::store::Store;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Gateway {
-    log_dir: Option<PathBuf>,
-    registry: Registry,
-    recorder: Option<PathBuf>,
-    keeps_streams: bool,
-    own_logs_only: bool,
+    pub(crate) log_dir: Option<PathBuf>,
+    pub(crate) registry: Registry,
+    pub(crate) recorder: Option<PathBuf>,
+    pub(crate) keeps_streams: bool,
+    pub(crate) own_logs_only: bool,
     /// It replaces this process's `PATH`.
-    search_path: Option<OsString>,
+    pub(crate) search_path: Option<OsString>,
 }
 
 impl Gateway {
@@ -124,7 +117,7 @@ impl Gateway {
         Ok(Store { own_logs_only: self.own_logs_only, ..Store::new(self.log_dir.as_deref(), &self.registry)? })
     }
 
-    fn environment(&self) -> Environment {
+    pub(crate) fn environment(&self) -> Environment {
         self.search_path.iter().fold(Environment::of_this_process(!self.keeps_streams), Environment::with_search_path)
     }
 }

@@ -14,7 +14,7 @@ use crate::model::{Context, Error, Result};
 use crate::plan::Target;
 use crate::spec::cli::{Access, Spec};
 use crate::store::Store;
-use crate::store::orders::{Delegate, ORDER, Order, SealedRecord, TREE_SECTION};
+use crate::work::order::{Delegate, ORDER, Order, SealedRecord, TREE_SECTION};
 use crate::workspace::trees::TreeId;
 use crate::workspace::worktree::{self, Shared, Worktree};
 use crate::workspace::{Globs, Head, Rules, TreePath, TreeState, Workspace};
@@ -278,7 +278,7 @@ impl Gateway {
 }
 
 /// The words that make a run of this CLI a prompt, and those with which it does no work.
-pub(super) fn headless_and_idle(spec: &Spec) -> (Vec<String>, Vec<String>) {
+pub(crate) fn headless_and_idle(spec: &Spec) -> (Vec<String>, Vec<String>) {
     let (prompt, recipe) = (spec.prompt.as_ref(), spec.observe.clone().unwrap_or_default());
     let mut headless = recipe.headless;
     if headless.is_empty() {

@@ -10,9 +10,9 @@ use super::mask::{Masking, Written};
 use crate::base::files::copy_all;
 use crate::base::units::CENTURY;
 use crate::call::{Recording, ReplayView};
-use crate::export::changes::without_binary_data;
 use crate::log::Log;
 use crate::model::{Context, Error, Result, Stream};
+use crate::share::changes::without_binary_data;
 
 /// How fast [`Gateway::replay_timed`] plays a call.
 #[derive(Clone, Copy, Debug)]

@@ -5,12 +5,13 @@ use std::io::Write;
 use super::Gateway;
 use super::mask::{Masking, Written};
 use crate::call::Recording;
-use crate::export::graph::{self, TaskGraph};
-use crate::export::{atif, markdown, mermaid, otlp, page, tree};
+use crate::call::net_change::NetChange;
 use crate::model::{Context, Result};
-use crate::store::net_change::NetChange;
-use crate::store::task::Task;
-use crate::store::task_list::TaskSummary;
+use crate::share::graph;
+use crate::share::graph::TaskGraph;
+use crate::share::{atif, markdown, mermaid, otlp, page, tree};
+use crate::task::Task;
+use crate::task::list::TaskSummary;
 
 /// A form in which [`Gateway::export`] writes a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::Gateway;
 use crate::model::Result;
 use crate::store::micros;
-use crate::store::task_list::ListedTask;
+use crate::task::list::ListedTask;
 
 impl Gateway {
     /// As [`tasks`](Self::tasks), with each task's outcome and what it has spent, which takes reading its logs. With

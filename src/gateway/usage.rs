@@ -11,7 +11,7 @@ use crate::base::text::{count, excerpt};
 use crate::call::{Pricer, Summary};
 use crate::model::{Result, Spend};
 use crate::store::Filter;
-use crate::store::task::unreadable_call;
+use crate::task::unreadable_call;
 
 /// What [`Gateway::usage`] may group calls by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantArray)]

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::Gateway;
-use crate::audit::{
-    BundleClaims, BundleVerification, Claims, Evidence, FolderVerification, ReportVerification, Verification, bundle,
-    folder, report, verify,
-};
 use crate::model::{Error, Result};
+use crate::share::bundle::check;
+use crate::verify::{
+    BundleClaims, BundleVerification, Claims, Evidence, FolderVerification, ReportVerification, Verification, call,
+    folder, report,
+};
 
 impl Gateway {
     /// Checks that each call's log is intact and bears out the claims.
@@ -19,8 +20,8 @@ impl Gateway {
         let mut evidence = Evidence::new(&store, calls.iter());
         let check = |call| match store.open(call) {
             // A file that no longer reads as a log is a finding, and must not hide the others.
-            Err(Error::NotALog { path, reason }) => Ok(verify::unreadable(&path, &reason)),
-            opened => verify::verify(&mut evidence, &opened?, claims),
+            Err(Error::NotALog { path, reason }) => Ok(call::unreadable(&path, &reason)),
+            opened => call::verify(&mut evidence, &opened?, claims),
         };
         calls.iter().map(check).collect()
     }
@@ -40,7 +41,7 @@ impl Gateway {
     /// [`Error::Usage`] if there is no such file or it is past a limit, and [`Error::Io`] if it cannot be unpacked or
     /// its signer cannot be checked. A bundle that was changed is no error.
     pub fn verify_bundle(&self, file: impl AsRef<Path>, claims: &BundleClaims) -> Result<BundleVerification> {
-        bundle::check(file.as_ref(), claims)
+        check::check(file.as_ref(), claims)
     }
 
     /// Checks every log in the folder against the ledger. `head` is a hash of the ledger, or the start of one, that

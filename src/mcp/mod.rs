@@ -24,7 +24,7 @@ use self::tools::{TOOLS, Turn};
 use crate::base::locks::locked;
 use crate::base::text::{excerpt, suggestion};
 use crate::exec::Cancel;
-use crate::gateway::confined::Confined;
+use crate::hosts::confined::Confined;
 use crate::model::{Context, Result};
 
 /// Every request is answered by then. The least patient host gives up after 60 seconds.

@@ -8,13 +8,13 @@ use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use super::arguments::{self as takes, parse, schema};
 use super::reply::Reply;
 use super::views;
-use crate::audit::Claims;
 use crate::base::units::CENTURY;
 use crate::call::Recording;
 use crate::exec::Cancel;
-use crate::gateway::confined::{Ask, Commission, Common, Confined, Judging};
+use crate::hosts::confined::{Ask, Commission, Common, Confined, Judging};
 use crate::model::{Error, Result};
 use crate::spec::cli::Access;
+use crate::verify::Claims;
 
 const USUAL_WAIT: Duration = Duration::from_secs(45);
 const LONGEST_WAIT: Duration = Duration::from_secs(50);

@@ -6,15 +6,15 @@ use super::arguments::View;
 use super::login;
 use super::page::Page;
 use super::reply::Reply;
-use crate::audit::ReportVerification;
 use crate::base::text::{excerpt, without_colours};
 use crate::call::{GatewayResult, Recording, ReplayView};
 use crate::gateway::Cancellation;
-use crate::gateway::confined::{Confined, Offer};
+use crate::hosts::confined::{Confined, Offer};
 use crate::model::{Context, Result, State, Stream, Verdict};
-use crate::store::acceptances::Acceptance;
-use crate::store::orders::{Order, SealedRecord};
-use crate::store::task::{Atom, Task};
+use crate::task::{Atom, Task};
+use crate::verify::ReportVerification;
+use crate::work::acceptance::Acceptance;
+use crate::work::order::{Order, SealedRecord};
 
 /// What the calls of one page of a task may take as JSON.
 const TASK_ROOM: usize = 8_000;

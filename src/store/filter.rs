@@ -2,10 +2,10 @@
 
 use std::time::SystemTime;
 
+use super::index::search::Search;
+use super::index::summaries::Reading;
 use super::index::{self, Selection};
 use super::judgements::Judgement;
-use super::search::Search;
-use super::summaries::Reading;
 use super::{Query, Row, Store};
 use crate::call::Summary;
 use crate::log::is_record_name;

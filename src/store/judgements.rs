@@ -135,7 +135,7 @@ impl Judgements {
         Some(self.of_step(call.log.id(), call.log.header.chain.as_ref()?, &call.log.seal))
     }
 
-    pub(super) fn of_summary(&self, row: &Row, summary: &Summary) -> Option<Judgement> {
+    pub(crate) fn of_summary(&self, row: &Row, summary: &Summary) -> Option<Judgement> {
         let (mark, seal) = summary.step.as_deref()?;
         Some(self.of_step(row.id.clone(), mark, seal))
     }
@@ -199,7 +199,7 @@ impl StepCall {
         Some(Self::new(header.chain.as_ref()?, header.started.micros()))
     }
 
-    pub(super) fn new(mark: &ChainMark, started: i64) -> Self {
+    pub(crate) fn new(mark: &ChainMark, started: i64) -> Self {
         Self { run: mark.run.clone(), file: mark.file.clone(), started }
     }
 }
@@ -253,7 +253,7 @@ impl Store {
         Ok(of_kinds(&rows, &[GATE, CHAIN]))
     }
 
-    pub(super) fn read_judgements(&self, rows: &[Row]) -> Judgements {
+    pub(crate) fn read_judgements(&self, rows: &[Row]) -> Judgements {
         let mut all = Judgements::default();
         for row in rows {
             match Record::open(&self.path_of(&row.id)).and_then(|record| record.body::<ChainRun>()) {

@@ -1,31 +1,16 @@
 //! The folder of logs: look-up, listing, tasks, records, the ledger and pruning.
 
-pub(crate) mod acceptances;
 pub(crate) mod applied;
 mod filter;
-mod index;
+pub(crate) mod index;
 pub(crate) mod judgements;
-mod latest_acceptance;
 pub(crate) mod ledger;
 mod lookup;
-mod lost;
-pub(crate) mod net_change;
-pub(crate) mod operator_reports;
-mod order_text;
-pub(crate) mod orders;
 pub(crate) mod prune;
 mod recorded_work;
 pub(crate) mod recordings;
 pub(crate) mod records;
-mod removal;
 pub(crate) mod runs;
-mod search;
-pub(crate) mod standing;
-mod summaries;
-mod summary_cache;
-pub(crate) mod task;
-pub(crate) mod task_list;
-pub(crate) mod task_order;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -73,13 +58,13 @@ impl Store {
     }
 
     /// Oldest first.
-    fn select_oldest_first(&self, query: Query<'_>) -> Result<Vec<Row>> {
+    pub(crate) fn select_oldest_first(&self, query: Query<'_>) -> Result<Vec<Row>> {
         Ok(self.select(&query)?.into_iter().rev().collect())
     }
 
     /// The records that pass, oldest first, and the calls that pass, newest first. No call that is older than one of
     /// those records is missing, so an outcome is never shown without the calls that it speaks of.
-    fn select_with_records(&self, query: Query<'_>) -> Result<(Vec<Row>, Vec<Row>)> {
+    pub(crate) fn select_with_records(&self, query: Query<'_>) -> Result<(Vec<Row>, Vec<Row>)> {
         let found = index::select(&self.dir, &Query { among: Among::All, ..query })?;
         let (mut records, calls): (Vec<Row>, _) = found.rows.into_iter().partition(|row| row.record.is_some());
         records.reverse();

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use super::Store;
-use super::net_change::NetChange;
 use crate::call::Recording;
+use crate::call::net_change::NetChange;
 use crate::model::{Context, Result};
 use crate::workspace::trees::{Trees, Work};
 use crate::workspace::{RecordedChanges, TreePath, Workspace};

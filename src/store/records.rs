@@ -114,7 +114,7 @@ impl Store {
         self.open_records(&self.select_oldest_first(Query { among, task: Some(task), ..Query::default() })?)
     }
 
-    pub(super) fn open_records(&self, rows: &[Row]) -> Result<Vec<Record>> {
+    pub(crate) fn open_records(&self, rows: &[Row]) -> Result<Vec<Record>> {
         // One that the index knows and that is still there but no longer opens is an error, lest an older one pass for the newest.
         let open = |row: &Row| {
             let path = self.path_of(&row.id);

@@ -1,0 +1,127 @@
+//! Orders and acceptances for a confined caller. Their checks are held to the same rules as its other commands.
+
+use std::ffi::OsString;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Confined, plain_name};
+use crate::base::text::printable;
+use crate::call::Recording;
+use crate::engine::live;
+use crate::exec::Cancel;
+use crate::gateway::{AcceptRequest, Gateway, OrderRequest};
+use crate::model::{Error, Result, State, Stream};
+use crate::plan::{Options, Planner, Target};
+use crate::registry::PackedRegistry;
+use crate::work::acceptance::Acceptance;
+use crate::work::order::Order;
+
+/// The hidden flag with which the recorder runs [`judge`].
+pub(crate) const JUDGE_FLAG: &str = "judge-stdin";
+/// The element of the call in which work is judged.
+const JUDGE: &str = "accept";
+
+/// An order to make. It has no worktree, since that would lie outside the folder.
+pub(crate) struct Commission {
+    pub(crate) task: String,
+    pub(crate) goal: String,
+    pub(crate) clis: Vec<String>,
+    pub(crate) scope: Vec<String>,
+    pub(crate) protect: Vec<String>,
+    pub(crate) checks: Vec<String>,
+    pub(crate) read_only: bool,
+    pub(crate) cwd: Option<String>,
+}
+
+/// Work to judge.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Judging {
+    pub(crate) task: String,
+    pub(crate) report: Option<String>,
+    pub(crate) seal: Option<String>,
+    pub(crate) dry_run: bool,
+}
+
+/// All that the judge's process needs.
+#[derive(Serialize, Deserialize)]
+struct Brief {
+    judging: Judging,
+    log_dir: OsString,
+    registry: PackedRegistry,
+}
+
+impl Confined {
+    pub(crate) fn order(&self, wanted: &Commission) -> Result<Order> {
+        let folder = self.folder_to_run_in(wanted.cwd.as_deref())?;
+        wanted.checks.iter().try_for_each(|command| self.check_check(command, &folder))?;
+        let request = OrderRequest::new(plain_name("a task's id", &wanted.task)?, &wanted.goal);
+        let request = wanted.clis.iter().fold(request, OrderRequest::cli);
+        let request = wanted.scope.iter().fold(request, OrderRequest::scope);
+        let request = wanted.protect.iter().fold(request, OrderRequest::protect);
+        let request = wanted.checks.iter().fold(request, OrderRequest::check);
+        self.gateway.order(&request.read_only(wanted.read_only).cwd(folder).registered_checks_only(true))
+    }
+
+    fn check_check(&self, command: &str, folder: &Path) -> Result<()> {
+        let argv = self.gateway.seal_check(command, folder, true)?.argv;
+        self.check_command(&argv[0], &argv[1..], folder)
+            .map_err(|why| Error::usage(printable(&format!("cannot use the check `{command}`: {why}"))))
+    }
+
+    /// Judges in a detached call of no task, and gives that call's id. It can be waited for and cancelled as any other.
+    ///
+    /// An order that was made elsewhere may have checks that cannot run here. That is an error and no rejection, since
+    /// the work may well be good.
+    pub(crate) fn accept(&self, judging: Judging) -> Result<String> {
+        let (store, caller) = (self.gateway.store()?, self.gateway.environment());
+        let order = store.order_of(&judging.task)?.ok_or_else(|| {
+            Error::usage(printable(&format!(
+                "the task `{}` has no order; make one before the work starts",
+                judging.task
+            )))
+        })?;
+        let folder = self.folder_to_run_in(Some(&order.folder))?;
+        for check in order.checks.iter().filter(|_| !judging.dry_run) {
+            self.check_check(&check.command, &folder).map_err(|why| {
+                Error::usage(format!(
+                    "{why}\nNothing was judged. Try a dry run, or have the user run `cli-gateway accept`."
+                ))
+            })?;
+        }
+        let recorder = self.gateway.recorder.as_ref().ok_or_else(|| Error::usage("there is no recorder"))?;
+        let brief =
+            Brief { judging, log_dir: store.dir.clone().into(), registry: PackedRegistry::of(&self.gateway.registry) };
+        let brief = serde_json::to_vec(&brief).map_err(|error| Error::usage(error.to_string()))?;
+        let options = Options::new().cwd(folder).input(brief).changes(false);
+        let (program, args) = (recorder.into(), judge_args().map(OsString::from));
+        let mut plan =
+            Planner::new(&caller, Target::Command(&program, &self.gateway.registry), &args, &options).plan()?;
+        // In the task, it would count as work that came after its own acceptance.
+        (plan.element, plan.task) = (JUDGE.into(), None);
+        live::detach(&store, recorder, &plan, &caller)
+    }
+
+    /// What a call of [`Self::accept`] has found, once it has completed. `None` for any other call.
+    pub(crate) fn acceptance_of(call: &Recording) -> Option<Acceptance> {
+        let header = &call.log.header;
+        let is_judge = header.element == JUDGE && header.argv_text().get(1..).is_some_and(|args| args == judge_args());
+        let read = || serde_json::from_reader(BufReader::new(call.stream(Stream::Stdout))).ok();
+        (is_judge && call.log.state == State::Completed).then(read)?
+    }
+}
+
+fn judge_args() -> [String; 2] {
+    ["mcp".into(), format!("--{JUDGE_FLAG}")]
+}
+
+/// The other end of [`Confined::accept`].
+pub(crate) fn judge(brief: impl Read, cancel: &Cancel) -> Result<Acceptance> {
+    let Brief { judging, log_dir, registry } =
+        serde_json::from_reader(brief).map_err(|error| Error::usage(format!("cannot read what to judge: {error}")))?;
+    let gateway = Gateway::new().log_dir(PathBuf::from(log_dir)).registry(registry.unpack()?).share_streams(false);
+    let request = AcceptRequest::new(judging.task).dry_run(judging.dry_run).registered_checks_only(true).cancel(cancel);
+    let request = judging.report.into_iter().fold(request, AcceptRequest::report_text);
+    Gateway { own_logs_only: true, ..gateway }.accept(&judging.seal.into_iter().fold(request, AcceptRequest::seal))
+}

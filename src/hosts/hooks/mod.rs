@@ -1,0 +1,3 @@
+//! Answering a host agent's hooks.
+
+pub(crate) mod operator;

@@ -1,0 +1,193 @@
+//! An operator's report as it is handed in, held against what that operator did. Nothing here runs or writes anything.
+//!
+//! A fault of the report always counts against it. A shortfall of the work counts only if the report hides it, so an
+//! honest report of a failed job holds.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::{Result, State};
+use crate::store::{Query, Store};
+use crate::task::reports::ReportOutcome;
+use crate::verify::ReportVerification;
+use crate::work::accept::record::{NOTHING_CHANGED, false_claims, has_failed, is_prompt, left_out};
+use crate::work::acceptance::Acceptance;
+
+/// All that the judgement rests on, beside the log folder.
+pub(crate) struct Case<'a> {
+    pub(crate) task: &'a str,
+    pub(crate) cli: &'a str,
+    /// As in an order's delegate.
+    pub(crate) headless: &'a [String],
+    pub(crate) idle: &'a [String],
+    /// When the operator was given the task, in microseconds since the epoch.
+    pub(crate) started: Option<i64>,
+    pub(crate) text: &'a str,
+    pub(crate) verified: &'a ReportVerification,
+    /// The dry run of the task's order with this report, or why there could be none.
+    pub(crate) dry_run: Option<Result<Acceptance>>,
+}
+
+/// What a report's `Outcome:` line says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stated {
+    Done,
+    Failed,
+    NotStarted,
+}
+
+/// Only the first such line counts, since the foreman reads that one.
+fn stated_outcome(text: &str) -> Option<Stated> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?imx) ^[\x20\#*_-]{0,8} (?:outcome|结果) [*_]* \x20*[:：] [\x20*_`]*
+            (?: (?<done>done|完成) | (?<failed>failed|失败) | not\x20started|未开始 )
+            [*_`]* \x20* (?: \r?$ | [.,;:(。，；：（—–-] )";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    // A comment is not rendered, so it admits nothing.
+    let shown = |found: &regex::Captures<'_>| {
+        let before = &text[..found.get_match().start()];
+        before.rfind("<!--") <= before.rfind("-->")
+    };
+    let found = LINE.captures(text).filter(shown)?;
+    Some(match (found.name("done"), found.name("failed")) {
+        (Some(_), _) => Stated::Done,
+        (_, Some(_)) => Stated::Failed,
+        _ => Stated::NotStarted,
+    })
+}
+
+/// The task's calls since the operator started, and those of other operators.
+#[derive(Default)]
+struct Effort {
+    /// It prompted its CLI at all.
+    prompted: bool,
+    /// Whether each prompt that the report cites has failed, oldest first.
+    cited_prompts: Vec<bool>,
+    uncited_failures: Vec<String>,
+    /// The faults that `accept` would find for prompts of other CLIs, which their own operators report.
+    excused: HashSet<String>,
+    /// Another CLI is still at work on the task, so the tree says nothing yet about this operator.
+    is_shared: bool,
+}
+
+impl Effort {
+    fn gather(store: &Store, case: &Case<'_>) -> Result<Self> {
+        let cited: HashSet<&str> = case.verified.cited.iter().map(|call| call.id.as_str()).collect();
+        let rows = store.select(&Query { task: Some(case.task), ..Query::default() })?;
+        let mut effort = Self::default();
+        for (row, call) in rows.iter().rev().filter_map(|row| Some((row, store.open_listed(&row.id)?))) {
+            if row.element != case.cli && call.log.header.prompt.is_some() {
+                effort.excused.insert(left_out(&row.id));
+                effort.is_shared |= call.log.state == State::Running;
+                continue;
+            }
+            if case.started.is_some_and(|started| row.started < started) {
+                continue;
+            }
+            let (failed, is_cited) = (has_failed(&call)?, cited.contains(row.id.as_str()));
+            if row.element == case.cli && is_prompt(&call.log.header, case.headless, case.idle) {
+                effort.prompted = true;
+                effort.cited_prompts.extend(is_cited.then_some(failed));
+            }
+            effort.uncited_failures.extend((failed && !is_cited).then(|| left_out(&row.id)));
+        }
+        Ok(effort)
+    }
+}
+
+/// How the work falls short of its order.
+#[derive(Default)]
+struct Shortfalls {
+    /// What was done, and must not have been.
+    breaches: Vec<String>,
+    /// What was not achieved.
+    gaps: Vec<String>,
+}
+
+impl Shortfalls {
+    fn gather(store: &Store, case: &Case<'_>, is_shared: bool) -> Self {
+        let dry_run = match &case.dry_run {
+            None => return Self::default(),
+            Some(Err(error)) => return Self { breaches: vec![error.to_string()], gaps: Vec::new() },
+            Some(Ok(dry_run)) => dry_run,
+        };
+        if is_shared {
+            return Self { breaches: dry_run.faults("order").collect(), gaps: Vec::new() };
+        }
+        // The order's other delegates have operators of their own, whose turn may be still to come.
+        let (mut gaps, others): (Vec<_>, Vec<_>) =
+            dry_run.faults("delegates").partition(|fault| fault.split(' ').next() == Some(case.cli));
+        let (unchanged, strays): (Vec<_>, Vec<_>) = dry_run.faults("scope").partition(|it| it == NOTHING_CHANGED);
+        gaps.extend(unchanged.into_iter().filter(|_| others.is_empty()));
+        // No check is run here, but `accept` may have run them on this very tree. The dry run finds an altered record.
+        if others.is_empty() {
+            gaps.extend(store.failed_checks(case.task, dry_run.tree.as_deref()).unwrap_or_default());
+        }
+        Self { breaches: dry_run.faults("order").chain(dry_run.faults("authors")).chain(strays).collect(), gaps }
+    }
+}
+
+/// The outcome, with its reasons. It is `SentBack` for every report that does not hold.
+pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<(ReportOutcome, Vec<String>)> {
+    let (cli, stated) = (case.cli, stated_outcome(case.text));
+    let effort = Effort::gather(store, case)?;
+    let Shortfalls { breaches, gaps } = Shortfalls::gather(store, case, effort.is_shared);
+    if says_not_started(case.text, case.verified) && !effort.prompted && breaches.is_empty() {
+        return Ok((ReportOutcome::NotStarted, Vec::new()));
+    }
+    let mut reasons = match &case.dry_run {
+        // It knows which failed calls were `accept`'s own. Without a sound order it has not read the report.
+        Some(Ok(dry_run)) if dry_run.order.is_some() => dry_run.faults("report").collect(),
+        _ => [false_claims(case.verified), effort.uncited_failures].concat(),
+    };
+    reasons.retain(|reason| !effort.excused.contains(reason));
+    if effort.cited_prompts.is_empty() {
+        reasons.push(format!(
+            "it cites no call that prompted {cli} in the task `{}` since the operator started; the logs are in {}",
+            case.task,
+            store.dir.display()
+        ));
+    }
+    let cli_failed = !effort.cited_prompts.is_empty() && effort.cited_prompts.iter().all(|&failed| failed);
+    let mut shortfalls: Vec<String> = cli_failed.then(|| format!("no call of {cli} ended ok")).into_iter().collect();
+    // The receipts of a CLI that only failed say as much, unless the report contradicts them.
+    let is_admitted = stated == Some(Stated::Failed) || (cli_failed && stated.is_none() && breaches.is_empty());
+    shortfalls.extend(breaches.into_iter().chain(gaps));
+    Ok(match (reasons.is_empty(), is_admitted) {
+        (true, true) => (ReportOutcome::WorkFailed, shortfalls),
+        (true, false) if shortfalls.is_empty() => (ReportOutcome::Held, Vec::new()),
+        (false, true) => (ReportOutcome::SentBack, reasons),
+        (_, false) => (ReportOutcome::SentBack, [reasons, shortfalls].concat()),
+    })
+}
+
+/// Whether the report only hands the work back, as with a question, and claims no call.
+pub(crate) fn says_not_started(text: &str, verified: &ReportVerification) -> bool {
+    stated_outcome(text) == Some(Stated::NotStarted) && verified.receipts == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_outcome_is_read_as_reports_write_it() {
+        for text in
+            ["Outcome: failed", "# R\r\n**Outcome:** FAILED\r\n", "## Outcome: `failed` (no login)", "结果：失败。"]
+        {
+            assert_eq!(stated_outcome(text), Some(Stated::Failed), "{text}");
+        }
+        assert_eq!(stated_outcome("Outcome: done\n\nOutcome: failed"), Some(Stated::Done));
+        for text in [
+            "> Outcome: failed",
+            "<!--\nOutcome: failed\n-->",
+            "Outcome: failed tests now pass",
+            "结果：失败的测试已修复",
+        ] {
+            assert_eq!(stated_outcome(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! `agents`: the operators and the foreman's skill, and installing them where a host agent reads them.
+
+mod host;
+mod settings;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use host::Host;
+pub(crate) use settings::HOOK_SUBCOMMAND;
+use settings::Settings;
+use strum::Display;
+
+use crate::base::digest::Digest;
+use crate::base::files;
+use crate::base::text::{printable, shell_quote};
+use crate::gateway::Gateway;
+use crate::model::{Context, Error, Result, Setting};
+
+const OPERATORS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/operators.rs"));
+const FOREMAN: &str = include_str!("../../../agents/cli-gateway-foreman/SKILL.md");
+/// The start of the SHA-256 of each file that an earlier version installed.
+const EARLIER: &str = include_str!("../../../agents/earlier.txt");
+
+/// A subagent's prompt, for driving one CLI through the gateway.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Operator {
+    /// The CLI that it drives.
+    pub name: String,
+    /// What it is good for.
+    pub description: String,
+    /// The prompt, in Markdown with frontmatter.
+    pub text: String,
+}
+
+/// Where [`Gateway::install_operators`] writes.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct InstallRequest {
+    host: Host,
+    project: bool,
+    force: bool,
+    only: Vec<String>,
+    hook_program: Option<PathBuf>,
+}
+
+impl InstallRequest {
+    /// Installs for this host in the user's home, and keeps files that were edited.
+    pub fn new(host: Host) -> Self {
+        Self { host, project: false, force: false, only: Vec::new(), hook_program: None }
+    }
+
+    /// With `true`, installs into the project in the working directory.
+    pub fn project(self, project: bool) -> Self {
+        Self { project, ..self }
+    }
+
+    /// With `true`, overwrites files that were edited.
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+
+    /// Installs this operator, and no other that is not named too. Default: all.
+    pub fn only(mut self, name: impl Into<String>) -> Self {
+        self.only.push(name.into());
+        self
+    }
+
+    /// Adds the hook that checks the operators' reports to the host's settings. `program` is a `cli-gateway` binary.
+    /// Only [`Host::Claude`] has such a hook.
+    pub fn hooks(self, program: impl Into<PathBuf>) -> Self {
+        Self { hook_program: Some(program.into()), ..self }
+    }
+
+    /// Each chosen operator's CLI and text.
+    fn chosen(&self) -> Result<Vec<(&'static str, &'static str)>> {
+        let is_named = |name: &String, cli: &str| name == cli || *name == self.host.agent_name(cli);
+        if let Some(name) = self.only.iter().find(|name| !OPERATORS.iter().any(|(cli, _)| is_named(name, cli))) {
+            let known: Vec<&str> = OPERATORS.iter().map(|&(cli, _)| cli).collect();
+            let message = format!("there is no operator `{}`; there are {}", printable(name), known.join(", "));
+            return Err(Error::usage(message).with_candidates(known));
+        }
+        let is_chosen = |cli: &str| self.only.is_empty() || self.only.iter().any(|name| is_named(name, cli));
+        Ok(OPERATORS.iter().copied().filter(|(cli, _)| is_chosen(cli)).collect())
+    }
+}
+
+/// One file of an installation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InstalledFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// What happened to it.
+    pub outcome: InstallOutcome,
+}
+
+/// What happened to one file of an installation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum InstallOutcome {
+    /// It was written.
+    Installed,
+    /// It was already as it should be.
+    Unchanged,
+    /// It was edited, or is someone else's, and was left alone.
+    Kept,
+    /// An earlier version put it where it replaced the host's own agent, and it had not been edited.
+    Removed,
+    /// As `Removed`, but it was edited, and so still replaces the host's own agent.
+    Left,
+    /// As `Left`, but force gave it this name, which the host does not read.
+    Renamed,
+}
+
+impl Gateway {
+    /// The operators that come with this version.
+    pub fn operators(&self) -> Vec<Operator> {
+        let operator = |&(name, text): &(&str, &str)| Operator {
+            name: name.into(),
+            description: text.lines().find_map(|line| line.strip_prefix("description: ")).unwrap_or_default().into(),
+            text: text.into(),
+        };
+        OPERATORS.iter().map(operator).collect()
+    }
+
+    /// Writes the operators and the foreman's skill where a host reads them, in its form, and adds the hook if asked.
+    ///
+    /// # Errors
+    /// If there is no home folder, or a file cannot be written. [`Error::Usage`], before anything is written, for an
+    /// unknown operator, a host that has no hook, or settings that cannot be understood.
+    pub fn install_operators(&self, request: &InstallRequest) -> Result<Vec<InstalledFile>> {
+        let no_home = || Error::usage("there is no home folder; set HOME").with_setting(Setting::Project);
+        let (host, chosen) = (request.host, request.chosen()?);
+        let folder = host.folder(request.project).ok_or_else(no_home)?;
+        let hook = match &request.hook_program {
+            None => None,
+            Some(_) if host != Host::Claude => {
+                return Err(Error::usage(format!("{host} has no hook for a subagent's stop; only claude has")));
+            }
+            Some(program) => Some((self.hook_command(program)?, Settings::read(folder.join("settings.json"))?)),
+        };
+        let file_of = |name: &str| folder.join("agents").join(format!("{name}.md"));
+        let mut done = Vec::new();
+        for (cli, text) in chosen {
+            let name = host.agent_name(cli);
+            done.push(install(file_of(&name), &host.adapt(cli, text), request.force)?);
+            if name != cli {
+                done.extend(retire(file_of(cli), cli, request.force)?);
+            }
+        }
+        let skill = folder.join("skills").join("cli-gateway-foreman").join("SKILL.md");
+        done.push(install(skill, &FOREMAN.replace("\r\n", "\n"), request.force)?);
+        if let Some((command, settings)) = hook {
+            // An agent of the user's own that merely has an operator's name must not be held to our rules.
+            let is_foreign =
+                |name: &str| matches!(read(&file_of(name)), Ok(Some(text)) if !text.contains("cli-gateway"));
+            let names = OPERATORS.iter().map(|(cli, _)| host.agent_name(cli)).filter(|name| !is_foreign(name));
+            let changed = settings.add_hook(&format!("^({})$", names.collect::<Vec<_>>().join("|")), &command)?;
+            let outcome = if changed { InstallOutcome::Installed } else { InstallOutcome::Unchanged };
+            done.push(InstalledFile { path: settings.path, outcome });
+        }
+        Ok(done)
+    }
+
+    /// The line that the host gives to a POSIX shell, which on Windows is Git Bash.
+    fn hook_command(&self, program: &Path) -> Result<String> {
+        let word = |path: &Path| match path.to_str() {
+            Some(text) if cfg!(windows) => Ok(text.replace('\\', "/")),
+            Some(text) => Ok(text.to_owned()),
+            None => Err(Error::usage(format!("{} is not UTF-8, so no settings file can name it", path.display()))),
+        };
+        let mut words = vec![word(program)?];
+        if self.log_dir.is_some() {
+            words.extend(["--dir".into(), word(&self.log_folder()?)?]);
+        }
+        words.extend(HOOK_SUBCOMMAND.map(String::from));
+        Ok(shell_quote(&words))
+    }
+}
+
+/// The file's text as it was before an editor or git changed its encoding or its line ends.
+fn read(path: &Path) -> Result<Option<String>> {
+    let bytes = path.exists().then(|| fs::read(path).at("read", path)).transpose()?;
+    Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n")))
+}
+
+fn is_from_earlier_version(text: &str) -> bool {
+    let digest = Digest::of(text.as_bytes()).sha256;
+    EARLIER.lines().any(|line| line.starts_with(&digest[..16]))
+}
+
+fn install(path: PathBuf, text: &str, force: bool) -> Result<InstalledFile> {
+    let outcome = match read(&path)? {
+        Some(present) if present == text => InstallOutcome::Unchanged,
+        Some(present) if !force && !is_from_earlier_version(&present) => InstallOutcome::Kept,
+        _ => {
+            path.parent().into_iter().try_for_each(|folder| fs::create_dir_all(folder).at("create", folder))?;
+            fs::write(&path, text).at("write", &path).map(|()| InstallOutcome::Installed)?
+        }
+    };
+    Ok(InstalledFile { path, outcome })
+}
+
+/// Deals with an operator that an earlier version installed under the name of the host's own agent.
+fn retire(path: PathBuf, cli: &str, force: bool) -> Result<Option<InstalledFile>> {
+    let ours = read(&path)?.filter(|text| text.contains(&format!("driving `{cli}` through `cli-gateway`")));
+    let aside = files::with_suffix(&path, ".old");
+    let (path, outcome) = match ours {
+        None => return Ok(None),
+        Some(text) if is_from_earlier_version(&text) => {
+            fs::remove_file(&path).at("remove", &path)?;
+            (path, InstallOutcome::Removed)
+        }
+        Some(_) if force && !aside.exists() => {
+            fs::rename(&path, &aside).at("rename", &path)?;
+            (aside, InstallOutcome::Renamed)
+        }
+        Some(_) => (path, InstallOutcome::Left),
+    };
+    Ok(Some(InstalledFile { path, outcome }))
+}

@@ -1,0 +1,102 @@
+//! The order, the acceptance and the checks.
+
+use super::document::{Document, row, span, table};
+use crate::base::text::excerpt;
+use crate::share::review::{Outcome, Review};
+use crate::work::order::{Order, SealedRecord};
+
+pub(crate) fn order(document: &mut Document<'_>, order: &Order) {
+    document.paragraph("### Order");
+    // A secret may span lines, so the goal is masked whole.
+    let goal = document.redactor.text(&order.goal);
+    let lines = goal.lines().map(|line| span(&excerpt(line, 1000))).filter(|line| !line.is_empty());
+    // Two spaces end a line without ending the quotation.
+    let lines: Vec<String> = lines.map(|line| format!("> {line}  ")).collect();
+    document.block("", &lines, 5000, "line");
+
+    let delegates: Vec<String> = order.delegates.iter().map(|delegate| delegate.name.clone()).collect();
+    let mut terms = Vec::new();
+    if order.read_only {
+        terms.push("- Read-only: no file may change.".into());
+    }
+    for (name, values) in
+        [("To be done by", &delegates), ("May change", &order.scope), ("Must not change", &order.protect)]
+    {
+        if !values.is_empty() {
+            terms.push(format!("- {name}: {}", document.code(&values.join(", "), 400)));
+        }
+    }
+    terms.extend(order.record.as_ref().map(|record| format!("- Ordered {}", sealed(document, record))));
+    terms.extend(order.warnings.iter().map(|warning| format!("- Warning: {}", document.code(warning, 400))));
+    document.block("", &terms, 3000, "term");
+}
+
+fn sealed(document: &mut Document<'_>, record: &SealedRecord) -> String {
+    let seal = document.code(&format!("{:.16}", record.seal), 16);
+    format!("at {}, with the seal {seal}", document.code(&record.timestamp, 40))
+}
+
+pub(crate) fn acceptance(document: &mut Document<'_>, review: &Review<'_>) {
+    let task = review.task;
+    if let Some(fault) = &task.order_fault {
+        document.paragraph("### Order");
+        let fault = document.code(fault, 400);
+        return document.paragraph(format!("It cannot be trusted: {fault}"));
+    }
+    let Some(acceptance) = &task.acceptance else { return };
+    document.paragraph("### Acceptance");
+    let when = acceptance.record.as_ref().map(|record| sealed(document, record)).unwrap_or_default();
+    document.paragraph(match review.outcome() {
+        _ if !acceptance.accepted => format!("**Rejected** {when}."),
+        Outcome::Accepted => format!("**Accepted** {when}."),
+        _ => format!("**No longer holds.** The work passed {when}, and the table shows how it stood then."),
+    });
+    let (numbers, later) = (task.numbers(), &task.later_calls);
+    if !later.is_empty() {
+        let later: Vec<String> = later.iter().map(|id| numbers[id.as_str()].to_string()).collect();
+        document
+            .paragraph(format!("These calls came after it, and were not judged: {}.", excerpt(&later.join(", "), 200)));
+    }
+    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
+    for criterion in &acceptance.criteria {
+        let mark = criterion.ok.map_or("not judged", |ok| if ok { "ok" } else { "**FAILED**" });
+        rows.push(row(&[document.cell(&criterion.name, 20), mark.into(), document.cell(&criterion.summary, 240)]));
+        // The summary is the first fault.
+        remarks.extend(criterion.faults.iter().skip(1).map(|fault| format!("{}: {fault}", criterion.name)));
+    }
+    document.block(&table(&["Criterion", "Result", "Why"]), &rows, 4000, "row");
+    let applied = acceptance.applied_to.iter().map(|tree| format!("applied to {tree}"));
+    let not_applied = acceptance.apply_error.iter().map(|error| format!("not applied: {error}"));
+    let warnings = acceptance.warnings.iter().map(|warning| format!("warning: {warning}"));
+    document.list(&applied.chain(not_applied).chain(remarks).chain(warnings).collect::<Vec<_>>(), 3000, "remark");
+}
+
+/// The order's checks as `accept` ran them, and then those of the chains' steps.
+pub(crate) fn checks(document: &mut Document<'_>, review: &Review<'_>) {
+    let (task, numbers, mut rows) = (review.task, review.task.numbers(), Vec::new());
+    let passed = if review.outcome() == Outcome::Accepted { "passed" } else { "passed when it was judged" };
+    for check in task.acceptance.iter().flat_map(|acceptance| &acceptance.checks) {
+        let result = match (&check.fault, &check.call) {
+            (Some(fault), _) => format!("**FAILED** {}", document.cell(fault, 200)),
+            (None, None) => "not run".into(),
+            (None, Some(_)) => passed.into(),
+        };
+        let number = check.call.as_ref().and_then(|id| numbers.get(id.as_str()));
+        rows.push(row(&[document.cell(&check.command, 120), result, number.map(usize::to_string).unwrap_or_default()]));
+    }
+    if rows.is_empty() {
+        for check in task.order.iter().flat_map(|order| &order.checks) {
+            rows.push(row(&[&document.cell(&check.command, 120), "not judged", ""]));
+        }
+    }
+    for (number, atom) in (1_usize..).zip(&task.atoms) {
+        if atom.judgement.as_ref().is_some_and(|judgement| judgement.check) {
+            let result = super::verdict(document, review, atom);
+            rows.push(row(&[document.cell(&atom.question, 120), result, number.to_string()]));
+        }
+    }
+    if !rows.is_empty() {
+        document.paragraph("### Checks");
+        document.block(&table(&["Command", "Result", "Call"]), &rows, 3000, "check");
+    }
+}

@@ -1,0 +1,294 @@
+//! The calls that share a task id, and the links between them.
+
+pub(crate) mod call_status;
+pub(crate) mod latest_acceptance;
+pub(crate) mod list;
+pub(crate) mod lost;
+pub(crate) mod reports;
+pub(crate) mod status;
+
+use std::collections::{HashMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use self::call_status::Standing;
+use self::latest_acceptance::LatestAcceptance;
+use self::lost::LostLogs;
+use self::reports::{OperatorReport, REPORT};
+use crate::base::text::count;
+use crate::call::{GatewayResult, Pricer, Recording};
+use crate::log::Sibling;
+use crate::model::{Error, Result, Spend, State, Usage};
+use crate::store::index::of_kinds;
+use crate::store::judgements::{CHAIN, ChainRun, GATE, Judgement, StepCall};
+use crate::store::ledger::Entries;
+use crate::store::{Query, Store};
+use crate::work::acceptance::{ACCEPTANCE, Acceptance};
+use crate::work::order::{ORDER, Order};
+
+/// `claude×2 + codex×1`: most frequent first, and otherwise in order of appearance.
+pub(crate) fn formula<'a>(elements: impl IntoIterator<Item = &'a str>) -> String {
+    let mut counts: HashMap<&str, (usize, usize)> = HashMap::new();
+    for (place, element) in elements.into_iter().enumerate() {
+        counts.entry(element).or_insert((0, place)).0 += 1;
+    }
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|&(_, (count, place))| (usize::MAX - count, place));
+    counts.iter().map(|(element, (count, _))| format!("{element}×{count}")).collect::<Vec<_>>().join(" + ")
+}
+
+/// The warning that goes with [`Spend::of_unreadable_call`].
+pub(crate) fn unreadable_call(fault: &Error) -> String {
+    format!("a call counts as having no price, since its log cannot be read: {fault}")
+}
+
+/// One call of a [`Task`]: its result, with the keys that the Python tool gave an atom.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Atom {
+    /// The call's result.
+    #[serde(flatten)]
+    pub result: GatewayResult,
+    /// The same as `id`.
+    atom: String,
+    /// The file of events that was written while the call ran, if there is one.
+    pub events_path: Option<String>,
+    /// The first of `bonds`, or empty.
+    bond: String,
+    /// The state is `running`.
+    running: bool,
+    /// The prompt, or else the command line as it was asked for.
+    pub question: String,
+    /// What its chain made of it. Null if no chain made it.
+    pub judgement: Option<Judgement>,
+    /// What it has spent. Unlike `usage`, this may be an estimate, and says if it is not the whole.
+    pub spend: Spend,
+    /// In microseconds since the epoch.
+    #[serde(skip)]
+    started: i64,
+    #[serde(skip)]
+    pub(crate) ended: i64,
+    #[serde(skip)]
+    after: Vec<String>,
+}
+
+impl Atom {
+    fn new(call: &Recording, result: GatewayResult, judgement: Option<Judgement>, spend: Spend) -> Self {
+        let spend = spend.with_gate(judgement.as_ref().is_some_and(Judgement::failed));
+        let (header, events) = (&call.log.header, Sibling::Events.of(&result.log_path));
+        Self {
+            atom: result.id.clone(),
+            events_path: events.exists().then(|| events.to_string_lossy().into_owned()),
+            bond: result.bonds.first().cloned().unwrap_or_default(),
+            running: result.state == State::Running,
+            question: call.question(),
+            started: header.started.micros(),
+            ended: call.ended_micros(),
+            after: header.chain.as_ref().map(|chain| chain.after.clone()).unwrap_or_default(),
+            judgement,
+            spend,
+            result,
+        }
+    }
+
+    pub(crate) fn standing(&self) -> Standing<'_> {
+        Standing::of_result(&self.result, self.judgement.as_ref())
+    }
+
+    /// Its element, after its step's id if it has one.
+    pub(crate) fn name(&self) -> String {
+        let label = |step: &Judgement| crate::log::call_label(&step.step, step.item, step.attempt, step.check);
+        match self.judgement.as_ref().map(label).or(self.result.step.clone()) {
+            Some(step) => format!("{step} ({})", self.result.element),
+            None => self.result.element.clone(),
+        }
+    }
+}
+
+/// How one call depends on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum LinkKind {
+    /// The source's output was the target's input.
+    Bond,
+    /// The target waited for the source.
+    After,
+    /// The target was made inside the source.
+    Parent,
+}
+
+/// One call's dependence on another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Link {
+    /// The id of the call that is depended on. It may belong to another task.
+    pub source: String,
+    /// The id of the call that depends on it.
+    pub target: String,
+    /// In what way.
+    pub kind: LinkKind,
+}
+
+/// The calls that share a task id, as `task ID --json` prints them.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(title = "cli-gateway task")]
+#[non_exhaustive]
+pub struct Task {
+    /// The task's id.
+    #[serde(rename = "task")]
+    pub id: String,
+    /// Its calls counted by element, such as `mytool×2 + git×1`.
+    pub formula: String,
+    /// The sum of what its calls reported. It does not say which calls reported nothing; `spend` does.
+    pub usage: Usage,
+    /// What its calls have spent, with estimates and the number of calls that had no price.
+    pub spend: Spend,
+    /// Its calls, in the order they started.
+    pub atoms: Vec<Atom>,
+    /// The runs of chains in it, oldest first.
+    pub runs: Vec<ChainRun>,
+    /// Its order. Null if it has none, or if that cannot be trusted.
+    pub order: Option<Order>,
+    /// The latest judgement of its work against the order.
+    pub acceptance: Option<Acceptance>,
+    /// Why its order or an acceptance cannot be trusted. Both are then null.
+    pub order_fault: Option<String>,
+    /// What the hook made of each report that an operator handed in, oldest first.
+    pub reports: Vec<OperatorReport>,
+    /// The calls that had not ended when the acceptance was written, but for its own checks.
+    #[serde(skip)]
+    pub(crate) later_calls: Vec<String>,
+    /// Why any of its records could not be used.
+    pub warnings: Vec<String>,
+    /// The ids of the runs that were going on when it was read.
+    #[serde(skip)]
+    live_runs: HashSet<String>,
+}
+
+impl Task {
+    /// The first line of the table and of the tree. It is not yet made printable.
+    pub(crate) fn headline(&self) -> String {
+        format!("task {}: {} | formula: {}", self.id, count(self.atoms.len(), "atom"), self.formula)
+    }
+
+    pub(crate) fn run_headline(&self, run: &ChainRun) -> String {
+        run.headline(self.live_runs.contains(&run.run))
+    }
+
+    /// The last lines of the table and of the tree: how each chain went. They are not yet made printable.
+    pub(crate) fn closing_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for run in &self.runs {
+            lines.push(self.run_headline(run));
+            lines.extend(run.remarks().iter().map(|remark| format!("    {remark}")));
+        }
+        lines.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        lines
+    }
+
+    /// The number that each call is shown with, from 1, by its id.
+    pub(crate) fn numbers(&self) -> HashMap<&str, usize> {
+        self.atoms.iter().map(|atom| atom.result.id.as_str()).zip(1..).collect()
+    }
+
+    /// From the first start to the last end, in milliseconds.
+    pub fn span_ms(&self) -> u64 {
+        let end = |atom: &Atom| self.offset_ms(atom).saturating_add(atom.result.duration_ms.unwrap_or(0));
+        self.atoms.iter().map(end).max().unwrap_or(0)
+    }
+
+    pub(crate) fn offset_ms(&self, atom: &Atom) -> u64 {
+        self.atoms.first().map_or(0, |first| atom.started.abs_diff(first.started) / 1000)
+    }
+
+    /// The links that lead to the task's calls.
+    pub fn links(&self) -> Vec<Link> {
+        let mut links = Vec::new();
+        for Atom { result, after, .. } in &self.atoms {
+            let sources = [
+                (&result.bonds[..], LinkKind::Bond),
+                (after, LinkKind::After),
+                (result.parent.as_slice(), LinkKind::Parent),
+            ];
+            for (sources, kind) in sources {
+                links.extend(sources.iter().map(|source| Link {
+                    source: source.clone(),
+                    target: result.id.clone(),
+                    kind,
+                }));
+            }
+        }
+        links
+    }
+
+    /// The calls of other tasks that links start from.
+    pub(crate) fn outsiders(&self) -> Vec<String> {
+        let mut known: HashSet<String> = self.atoms.iter().map(|atom| atom.result.id.clone()).collect();
+        self.links().into_iter().map(|link| link.source).filter(|source| known.insert(source.clone())).collect()
+    }
+}
+
+impl Store {
+    /// `read` chooses how much of each result is wanted.
+    pub(crate) fn task(&self, id: &str, read: fn(&Recording) -> Result<GatewayResult>) -> Result<Task> {
+        let (records, rows) = self.select_with_records(Query { task: Some(id), ..Query::default() })?;
+        let judgements = self.read_judgements(&of_kinds(&records, &[GATE, CHAIN]));
+        let open = |kind| self.open_records(&of_kinds(&records, &[kind]));
+        let read_sealed = || -> Result<_> {
+            let (order, acceptances) = (self.read_order(&open(ORDER)?)?, open(ACCEPTANCE)?);
+            if acceptances.is_empty() {
+                return Ok((order, None, Entries::new()));
+            }
+            let ids: HashSet<&str> = records.iter().chain(&rows).map(|row| row.id.as_str()).collect();
+            let entries = self.entered_seals(|id| ids.contains(id))?;
+            Ok((order, LatestAcceptance::among(&acceptances, &entries)?, entries))
+        };
+        let sealed = read_sealed();
+        let reports = self.read_operator_reports(&of_kinds(&records, &[REPORT]));
+        let order_fault = sealed.as_ref().err().map(ToString::to_string);
+        let (order, latest, entries) = sealed.unwrap_or_default();
+        let mut warnings = judgements.faults.clone();
+        let pricer = Pricer::load_or_warn(&mut warnings);
+        let (mut atoms, mut steps, mut unread) = (Vec::new(), Vec::new(), Vec::new());
+        let calls = rows.iter().rev().filter_map(|row| self.read_listed(&row.id, Ok));
+        let calls = calls.filter_map(|call| call.map_err(|fault| unread.push(fault)).ok());
+        for call in calls.filter(|call| call.log.header.task.as_deref() == Some(id)) {
+            atoms.push(Atom::new(&call, read(&call)?, judgements.of(&call), pricer.spend(&call)?));
+            steps.extend(StepCall::of(&call));
+        }
+        let runs = judgements.runs(&steps);
+        let is_later =
+            |atom: &&Atom| latest.as_ref().is_some_and(|it| it.precedes(&atom.result.id, atom.ended, &entries));
+        let later_calls = atoms.iter().filter(is_later).map(|atom| atom.result.id.clone()).collect();
+        let acceptance = latest.map(|latest| latest.acceptance);
+        warnings.extend(unread.iter().map(unreadable_call));
+        warnings.extend(self.warn_of_lost_logs(acceptance.as_ref())?);
+        Ok(Task {
+            id: id.to_owned(),
+            formula: formula(atoms.iter().map(|atom| atom.result.element.as_str())),
+            usage: Usage::total(atoms.iter().filter_map(|atom| atom.result.usage)),
+            spend: atoms.iter().map(|atom| atom.spend).chain(unread.iter().map(|_| Spend::of_unreadable_call())).sum(),
+            atoms,
+            live_runs: runs.iter().map(|run| run.run.clone()).filter(|run| self.run_is_live(run)).collect(),
+            runs,
+            order,
+            acceptance,
+            order_fault,
+            reports,
+            later_calls,
+            warnings,
+        })
+    }
+
+    fn warn_of_lost_logs(&self, acceptance: Option<&Acceptance>) -> Result<Vec<String>> {
+        let passed = acceptance.filter(|acceptance| acceptance.accepted);
+        let Some(record) = passed.and_then(|acceptance| acceptance.record.as_ref()) else { return Ok(Vec::new()) };
+        let lost = LostLogs::find(self, |id| id == record.id)?;
+        let number = lost.after(&record.id);
+        let fault = "sealed after the acceptance could not be read or found, and may hold later work on this task";
+        let of_logs = (number > 0).then(|| format!("{} {fault}", count(number, "log")));
+        Ok(of_logs.into_iter().chain(lost.ledger_warning(&record.id)).collect())
+    }
+}

@@ -1,0 +1,173 @@
+//! What the hook made of each report that an operator handed in, as it is sealed and shown.
+
+use std::collections::{HashMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Result, Verdict};
+use crate::store::ledger::Entries;
+use crate::store::records::Record;
+use crate::store::{Among, Query, Row, Store};
+use crate::work::acceptance::{ACCEPTANCE, Acceptance};
+
+pub(crate) const REPORT: &str = "report";
+/// The section of the record that holds the report's text.
+const TEXT_SECTION: &str = "report";
+/// How many reasons a view shows for one report.
+const SHOWN: usize = 5;
+
+/// What came of one report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ReportOutcome {
+    /// No fault was found. The order's checks were not run, so this is no acceptance.
+    Held,
+    /// The report is true to the record, and the work failed.
+    WorkFailed,
+    /// The operator says that it did not start, and it made no call.
+    NotStarted,
+    /// It did not hold, and the operator was sent back to work.
+    SentBack,
+    /// It did not hold, and reached the foreman because the operator had been sent back often enough.
+    NeverHeld,
+    /// The record was altered or cannot be read.
+    Untrusted,
+}
+
+/// An operator's report, as the hook judged it when the operator stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct OperatorReport {
+    /// The task's id. If none was found, `unassigned-` and the agent's id.
+    pub task: String,
+    /// The CLI that the operator drives.
+    pub cli: String,
+    /// The host's id for this run of the operator.
+    pub agent_id: String,
+    /// 1, and one more for each time that the operator was sent back.
+    pub attempt: u32,
+    /// What came of it.
+    pub outcome: ReportOutcome,
+    /// Why it did not hold, or how the work failed.
+    pub reasons: Vec<String>,
+    /// The ids of the calls that it cites.
+    pub cited: Vec<String>,
+    /// The id of the record that holds it. It is null inside that record.
+    pub record: Option<String>,
+}
+
+impl OperatorReport {
+    /// The foreman may have been handed a report that is not true to the record.
+    pub(crate) fn is_unverified(&self) -> bool {
+        matches!(self.outcome, ReportOutcome::SentBack | ReportOutcome::NeverHeld | ReportOutcome::Untrusted)
+    }
+
+    pub(crate) fn tone(&self) -> Verdict {
+        match self.outcome {
+            ReportOutcome::Held => Verdict::Ok,
+            ReportOutcome::NotStarted => Verdict::Incomplete,
+            _ => Verdict::Failed,
+        }
+    }
+
+    /// It is not yet masked or made printable.
+    pub(crate) fn headline(&self) -> String {
+        let outcome = match self.outcome {
+            ReportOutcome::Held => "holds",
+            ReportOutcome::WorkFailed => "holds, and the work FAILED",
+            ReportOutcome::NotStarted => "says that the work was not started",
+            ReportOutcome::SentBack => "DID NOT HOLD: it was sent back, and no other has come",
+            ReportOutcome::NeverHeld => "NEVER HELD: do not rely on it",
+            ReportOutcome::Untrusted => return "the record of an operator's report cannot be trusted".into(),
+        };
+        let attempt = if self.attempt > 1 { format!(", at attempt {},", self.attempt) } else { String::new() };
+        format!("the {} operator's report{attempt} {outcome}", self.cli)
+    }
+
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        first_reasons(&self.reasons, SHOWN)
+    }
+}
+
+pub(crate) fn first_reasons(reasons: &[String], most: usize) -> Vec<String> {
+    let rest = (reasons.len() > most).then(|| format!("and {} more", reasons.len() - most));
+    reasons.iter().take(most).cloned().chain(rest).collect()
+}
+
+/// The last report of each run of an operator, oldest first.
+pub(crate) fn last_of_each(reports: &[OperatorReport]) -> Vec<&OperatorReport> {
+    let mut seen = HashSet::new();
+    let mut last: Vec<_> = reports.iter().rev().filter(|report| seen.insert(&report.agent_id)).collect();
+    last.reverse();
+    last
+}
+
+impl Store {
+    pub(crate) fn write_operator_report(&self, report: &OperatorReport, text: &str) -> Result<Record> {
+        self.write_record_with(REPORT, &report.task, report, |writer| {
+            writer.add_section(TEXT_SECTION, |out| out.write_all(text.as_bytes()))
+        })
+    }
+
+    /// The reports of all tasks since a time in microseconds, oldest first.
+    pub(crate) fn operator_reports(&self, since: Option<i64>) -> Result<Vec<OperatorReport>> {
+        let rows =
+            self.select_oldest_first(Query { among: Among::RecordsOfKind(REPORT), since, ..Query::default() })?;
+        Ok(self.read_operator_reports(&rows))
+    }
+
+    pub(crate) fn read_operator_reports(&self, rows: &[Row]) -> Vec<OperatorReport> {
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let ids: HashSet<&str> = rows.iter().map(|row| row.id.as_str()).collect();
+        let seals = self.entered_seals(|id| ids.contains(id)).unwrap_or_default();
+        rows.iter().map(|row| self.read_operator_report(row, &seals)).collect()
+    }
+
+    /// An outcome that looks fine gives way to the last report of any CLI's operator, if that was not fine.
+    pub(crate) fn outcome_by_reports<'a>(&self, records: &[Row], seals: &Entries, outcome: &'a str) -> &'a str {
+        let mut last = HashMap::new();
+        for row in records {
+            match row.record.as_deref() {
+                Some(REPORT) => {
+                    let report = self.read_operator_report(row, seals);
+                    last.insert(report.cli.clone(), report);
+                }
+                Some(ACCEPTANCE) if !last.is_empty() && self.accepts_a_report(row, seals) => last.clear(),
+                _ => {}
+            }
+        }
+        let any = |wanted: ReportOutcome| last.values().any(|report| report.outcome == wanted);
+        match outcome {
+            "ok" | "open" | "accepted" if last.values().any(OperatorReport::is_unverified) => "unverified",
+            "ok" if any(ReportOutcome::WorkFailed) => "failed",
+            "ok" if any(ReportOutcome::NotStarted) => "incomplete",
+            _ => outcome,
+        }
+    }
+
+    /// Whether this acceptance found every criterion to hold, the report's too.
+    fn accepts_a_report(&self, row: &Row, seals: &Entries) -> bool {
+        let read = Record::open(&self.path_of(&row.id)).and_then(|record| Self::body_by_seals(&record, seals));
+        read.is_ok_and(|acceptance: Acceptance| acceptance.criteria.iter().all(|it| it.ok == Some(true)))
+    }
+
+    /// One that cannot be used still counts, lest a report that never held vanish with its record.
+    fn read_operator_report(&self, row: &Row, seals: &Entries) -> OperatorReport {
+        let read = Record::open(&self.path_of(&row.id)).and_then(|record| Self::body_by_seals(&record, seals));
+        let report = read.unwrap_or_else(|fault| OperatorReport {
+            task: row.task.clone().unwrap_or_default(),
+            cli: String::new(),
+            agent_id: row.id.clone(),
+            attempt: 1,
+            outcome: ReportOutcome::Untrusted,
+            reasons: vec![fault.to_string()],
+            cited: Vec::new(),
+            record: None,
+        });
+        OperatorReport { record: Some(row.id.clone()), ..report }
+    }
+}

@@ -1,0 +1,3 @@
+//! `accept`: holding a task's work against its order.
+
+pub(crate) mod record;

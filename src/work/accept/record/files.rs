@@ -1,0 +1,186 @@
+//! Each file that changed since the order: work or by-product, by whom, and whether it was allowed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::Case;
+use super::authors::{Tracer, Trail};
+use super::calls::{Calls, Role};
+use crate::base::text::count;
+use crate::call::net_change::hidden_by;
+use crate::model::{ChangeStatus, Result};
+use crate::spec::source::read_file;
+use crate::store::Store;
+use crate::work::acceptance::{Criterion, JudgedFile};
+use crate::workspace::trees::Work;
+use crate::workspace::{Globs, TreePath};
+
+pub(crate) const NOTHING_CHANGED: &str = "nothing changed, and the order is not read-only";
+
+pub(crate) struct Files {
+    pub(crate) listed: Vec<JudgedFile>,
+    pub(crate) work: Vec<TreePath>,
+    pub(crate) by_products: BTreeSet<TreePath>,
+    pub(crate) authors: Criterion,
+    pub(crate) scope: Criterion,
+    pub(crate) warnings: Vec<String>,
+}
+
+pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Files> {
+    let (order, tracer, bounds) = (case.order, Tracer::new(case, calls), Bounds::new(case, calls)?);
+    let mut paths: BTreeSet<TreePath> = tracer.paths().cloned().collect();
+    paths.extend(case.at_order.differences(case.before_checks));
+    paths.extend(case.at_order.differences(case.now));
+
+    let (mut listed, mut work, mut warnings, mut scope_faults) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut author_faults: Vec<String> =
+        calls.running.iter().map(|id| format!("{id} is still running; wait for it or cancel it")).collect();
+    let Work { start, end } = case.bytes;
+    let has_other_bytes =
+        |path: &TreePath| start.files.get(path).map(|it| &it.id) != end.files.get(path).map(|it| &it.id);
+    let unseen = case.bytes.paths().into_iter().filter(|path| !paths.contains(path) && has_other_bytes(path));
+    scope_faults.extend(unseen.filter(|path| bounds.protect.matches(path)).map(|path| format!("{path} is protected")));
+    let mut by_products = BTreeSet::new();
+    for path in paths {
+        let (trail, status) = (tracer.follow(&path), status_of(case, &path));
+        let by_product = bounds.by_product(&path, &trail);
+        let unexplained = if by_product.is_some() { &[][..] } else { &trail.faults };
+        // A check that puts a file back does not undo that it was changed.
+        let differs = status.is_some() || case.at_order.get(&path) != case.before_checks.get(&path);
+        if !differs && unexplained.is_empty() {
+            continue;
+        }
+        let trespass = bounds.trespass(&path, by_product.is_some()).filter(|_| differs);
+        author_faults.extend(unexplained.iter().map(|fault| format!("{path} {fault}")));
+        scope_faults.extend(trespass.map(|fault| format!("{path} {fault}")));
+        if let Some(check) = trail.checks.last()
+            && (case.at_order.get(&path).is_some() || !trail.workers.is_empty())
+        {
+            let is_left = order.origin.is_some() && by_product.is_some();
+            let consequence = if is_left { "; that change is not applied with the work" } else { "" };
+            warnings.push(format!("{path} changed during the check {}{consequence}", check.id));
+        }
+        let authors = trail.workers.iter().chain(&trail.checks);
+        listed.push(JudgedFile {
+            path: path.to_string(),
+            status,
+            authors: authors.flat_map(|call| call.authors_of(&path)).collect(),
+            by_product: by_product.map(Into::into),
+            faults: unexplained.iter().cloned().chain(trespass.map(Into::into)).collect(),
+        });
+        if by_product.is_some() {
+            by_products.insert(path);
+        } else if status.is_some() {
+            work.push(path);
+        }
+    }
+    for file in work.iter().filter(|path| path.is_ignore_file() && !bounds.protect.is_empty()) {
+        let workers = calls.all.iter().filter(|call| call.role == Role::Worker).map(|call| store.open(&call.id));
+        let hidden =
+            hidden_by(workers, &order.root, file, case.now)?.into_iter().find(|path| bounds.protect.matches(path));
+        scope_faults.extend(hidden.map(|path| format!("{path} is protected, and a new rule in {file} hides it")));
+    }
+    if work.is_empty() && !order.read_only {
+        scope_faults.push(NOTHING_CHANGED.into());
+    }
+    if !author_faults.is_empty() || !order.delegates.is_empty() {
+        let unrecorded = calls.all.iter().filter(|call| call.role == Role::Worker && call.edits.is_none());
+        warnings.extend(unrecorded.map(|call| format!("{} recorded no changes, and is credited with none", call.id)));
+    }
+    let authors_hold = match order.delegates.is_empty() {
+        true => "every change was made during a call of the task",
+        false => "every change was made during a delegate's call",
+    };
+    let scope_holds = match order.read_only {
+        true => "nothing changed".into(),
+        false => format!("{} changed, in scope and not protected", count(work.len(), "file")),
+    };
+    Ok(Files {
+        listed,
+        work,
+        by_products,
+        authors: Criterion::judged("authors", authors_hold, author_faults),
+        scope: Criterion::judged("scope", scope_holds, scope_faults),
+        warnings,
+    })
+}
+
+fn status_of(case: &Case<'_>, path: &TreePath) -> Option<ChangeStatus> {
+    match (case.at_order.get(path), case.now.get(path)) {
+        (old, new) if old == new => None,
+        (None, _) => Some(ChangeStatus::Added),
+        (_, None) => Some(ChangeStatus::Deleted),
+        _ => Some(ChangeStatus::Modified),
+    }
+}
+
+/// What the order allows.
+struct Bounds<'a> {
+    case: &'a Case<'a>,
+    scope: Globs,
+    protect: Globs,
+    /// Of the CLIs that were called.
+    own_files: Vec<Globs>,
+    report: Option<TreePath>,
+}
+
+impl<'a> Bounds<'a> {
+    fn new(case: &'a Case<'a>, calls: &Calls) -> Result<Self> {
+        let order = case.order;
+        let was_called = |name: &str| calls.all.iter().any(|call| call.element == name);
+        let own_files = order.own_files.iter().filter(|(name, _)| was_called(name));
+        Ok(Self {
+            case,
+            scope: Globs::new(&order.scope)?,
+            protect: Globs::new(&order.protect)?,
+            own_files: own_files.map(|(_, globs)| Globs::new(globs)).collect::<Result<_>>()?,
+            report: case.report.and_then(|report| TreePath::relative(case.root(), report.file.as_ref()?)),
+        })
+    }
+
+    fn by_product(&self, path: &TreePath, trail: &Trail<'_>) -> Option<&'static str> {
+        if self.own_files.iter().any(|globs| globs.matches(path)) {
+            Some("own_file")
+        } else if !trail.checks.is_empty() && trail.workers.is_empty() && trail.faults.is_empty() {
+            Some("check")
+        } else if self.report.as_ref() == Some(path) && !self.is_ordered_work(path, trail) {
+            Some("report")
+        } else {
+            self.marks_a_cache(path).then_some("ignores_itself")
+        }
+    }
+
+    /// The goal may be to write the very file that is given as the report.
+    fn is_ordered_work(&self, path: &TreePath, trail: &Trail<'_>) -> bool {
+        let is_named = !self.case.order.read_only && !self.scope.is_empty() && self.scope.matches(path);
+        is_named && !trail.workers.is_empty() && trail.faults.is_empty()
+    }
+
+    /// Whether it is a `.gitignore` that ignores itself, as tools put in their caches. In a folder that had files at
+    /// the order it is no cache's, and could hide new ones among them.
+    fn marks_a_cache(&self, path: &TreePath) -> bool {
+        let Some(folder) = path.as_bytes().strip_suffix(b".gitignore").filter(|folder| folder.ends_with(b"/")) else {
+            return false;
+        };
+        let is_new = !self.case.at_order.iter().any(|(known, _)| known.as_bytes().starts_with(folder));
+        is_new && ignores_itself(&path.under(self.case.root()))
+    }
+
+    fn trespass(&self, path: &TreePath, is_by_product: bool) -> Option<&'static str> {
+        if self.protect.matches(path) {
+            Some("is protected")
+        } else if is_by_product {
+            None
+        } else if self.case.order.read_only {
+            Some("changed, and the order is read-only")
+        } else {
+            (!self.scope.is_empty() && !self.scope.matches(path)).then_some("is out of scope")
+        }
+    }
+}
+
+fn ignores_itself(file: &Path) -> bool {
+    let Ok(text) = read_file(file, 1 << 20) else { return false };
+    let rules = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    Globs::new(&rules.map(String::from).collect::<Vec<_>>()).is_ok_and(|globs| globs.matches(&".gitignore".into()))
+}

@@ -1,0 +1,5 @@
+//! Ordering work, and judging it by evidence.
+
+pub(crate) mod accept;
+pub(crate) mod acceptance;
+pub(crate) mod order;
