@@ -1,0 +1,4 @@
+//! The manual, followed as a reader would.
+
+pub(crate) mod guides;
+pub(crate) mod manual;

@@ -1,0 +1,8 @@
+//! Living inside another agent.
+
+pub(crate) mod hook;
+pub(crate) mod hook_settings;
+pub(crate) mod installing;
+pub(crate) mod mcp;
+pub(crate) mod mcp_host;
+pub(crate) mod mcp_limits;

@@ -1,0 +1,10 @@
+//! Orders, judging and landing.
+
+pub(crate) mod accepting;
+pub(crate) mod branches;
+pub(crate) mod landing;
+pub(crate) mod ordered_chains;
+pub(crate) mod ordering;
+#[cfg(target_os = "linux")]
+pub(crate) mod stored_work;
+pub(crate) mod worktrees;
