@@ -153,10 +153,6 @@ pub(super) fn missing_table(entry: &MergedSpec) -> String {
     });
     let fault = printable(&format!("the spec of `{name}` does not say how to prompt it"));
     let file = printable(&file);
-    if entry.replaces_built_in() {
-        let advice = "The built-in one does; to use both, add this line at the top of";
-        return format!("{fault}. {advice} {file}:\n\nmerge_built_in = true");
-    }
     format!("{fault}. Use run-cli, or add these lines at the end of {file}:\n\n{PROMPT_TABLE}")
 }
 

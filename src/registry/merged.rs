@@ -138,11 +138,6 @@ impl MergedSpec {
         Ok(origins)
     }
 
-    /// Whether there is a built-in spec of this name, and the user's files have taken its place.
-    pub(crate) fn replaces_built_in(&self) -> bool {
-        !self.layers.iter().any(|layer| layer.built_in) && super::built_in(&self.name).is_some()
-    }
-
     /// Why the CLI may not run at all.
     pub(crate) fn disabled(&self) -> Option<String> {
         if self.spec.enabled != Some(false) {

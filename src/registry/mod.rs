@@ -189,10 +189,7 @@ impl Registry {
         Ok(layers)
     }
 
-    fn merge(&self, name: &str, mut layers: Vec<Layer>) -> Result<MergedSpec> {
-        if gives_way(&layers)? {
-            layers.remove(0);
-        }
+    fn merge(&self, name: &str, layers: Vec<Layer>) -> Result<MergedSpec> {
         MergedSpec::merge(name, layers, |base| self.layers_to_extend(base))
     }
 
@@ -200,18 +197,6 @@ impl Registry {
         // The built-in one alone, so that a mistake in the user's copy of one spec disables only that CLI.
         built_in(base).map_or_else(|| self.layers(base), |layer| Ok(vec![layer]))
     }
-}
-
-/// Whether the first layer is a built-in one that the others replace. A spec that a release adds says so of itself,
-/// because it must not change what a user's older file of that name does. No user's file can set any other aside, so
-/// a built-in policy holds.
-fn gives_way(layers: &[Layer]) -> Result<bool> {
-    let [first, own @ ..] = layers else { return Ok(false) };
-    if !first.built_in || own.is_empty() || first.parse()?.merge_built_in != Some(false) {
-        return Ok(false);
-    }
-    let merges = own.iter().try_fold(false, |merges, layer| Ok(layer.parse()?.merge_built_in.unwrap_or(merges)));
-    merges.map(|merges| !merges)
 }
 
 fn built_in(name: &str) -> Option<Layer> {

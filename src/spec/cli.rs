@@ -25,8 +25,6 @@ pub(crate) struct Spec {
     pub(crate) command: Option<Many<PathText>>,
     /// `false` takes the CLI off the whitelist.
     pub(crate) enabled: Option<bool>,
-    /// A built-in spec that says `false` gives way to your files of its name, unless one of them says `true`.
-    pub(crate) merge_built_in: Option<bool>,
     /// Ends a call after this long. Default: none.
     pub(crate) default_timeout: Option<Limit>,
     /// Ends a call that prints nothing for this long. Default: none.

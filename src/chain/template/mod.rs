@@ -10,7 +10,7 @@ use std::thread;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
-pub(super) use names::unknown_step;
+pub(crate) use names::unknown_step;
 use names::{Names, unknown_field};
 use regex::Regex;
 
@@ -19,7 +19,7 @@ use crate::model::{Context, Error, Result};
 use crate::spec::values::Scalar;
 
 /// What `steps.ID.` may be followed by.
-pub(super) const FIELDS: [(&str, Field); 10] = [
+pub(crate) const FIELDS: [(&str, Field); 10] = [
     ("output", Field::Output),
     ("stderr", Field::Stderr),
     ("exit_code", Field::ExitCode),
@@ -44,7 +44,7 @@ const STACK: usize = 64 << 20;
 static SLICE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[[^\[\]{}]*:[^\[\]{}]*\]").expect("a valid pattern"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Field {
+pub(crate) enum Field {
     Output,
     Stderr,
     ExitCode,
@@ -58,30 +58,30 @@ pub(super) enum Field {
 }
 
 /// A step's place in the file, and what is wanted of it.
-pub(super) type Use = (usize, Field);
+pub(crate) type Use = (usize, Field);
 
 #[derive(Clone, Debug)]
-pub(super) struct Template {
+pub(crate) struct Template {
     /// The result, if the template names no step; else the template as it was written.
-    pub(super) text: String,
+    pub(crate) text: String,
     /// The template as minijinja gets it, while it awaits a step.
     pending: Option<String>,
-    pub(super) uses: BTreeSet<Use>,
-    pub(super) uses_item: bool,
+    pub(crate) uses: BTreeSet<Use>,
+    pub(crate) uses_item: bool,
 }
 
 /// What a template is rendered with.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
-    pub(super) steps: &'a BTreeMap<Use, Value>,
-    pub(super) item: Option<&'a Value>,
+pub(crate) struct Scope<'a> {
+    pub(crate) steps: &'a BTreeMap<Use, Value>,
+    pub(crate) item: Option<&'a Value>,
 }
 
 /// What would stand between `{{` and `}}`.
 #[derive(Clone, Debug)]
-pub(super) struct Expression(pub(super) Template);
+pub(crate) struct Expression(pub(super) Template);
 
-pub(super) struct Templates {
+pub(crate) struct Templates {
     environment: Environment<'static>,
     vars: Value,
     /// Each variable, and whether the file declares or uses it.
@@ -89,7 +89,7 @@ pub(super) struct Templates {
 }
 
 impl Templates {
-    pub(super) fn new(declared: &BTreeMap<String, Scalar>, given: &BTreeMap<String, String>) -> Self {
+    pub(crate) fn new(declared: &BTreeMap<String, Scalar>, given: &BTreeMap<String, String>) -> Self {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_fuel(Some(FUEL));
@@ -130,14 +130,14 @@ impl Templates {
     }
 
     /// Why a variable that the caller gave is probably mistyped.
-    pub(super) fn stray_variable(&self) -> Option<String> {
+    pub(crate) fn stray_variable(&self) -> Option<String> {
         let (name, _) = self.known.iter().find(|(_, wanted)| !**wanted)?;
         let near = suggestion(name, self.known.iter().filter(|(_, wanted)| **wanted).map(|(name, _)| name.as_str()));
         Some(format!("the chain has no variable `{name}`{near}"))
     }
 
     /// A template that awaits neither a step nor an item is rendered at once.
-    pub(super) fn compile(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Template> {
+    pub(crate) fn compile(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Template> {
         let mut template = self.parse(text, steps)?;
         if template.uses.is_empty() && !template.uses_item {
             template.text = self.render(&template, Scope { steps: &BTreeMap::new(), item: None })?;
@@ -146,7 +146,7 @@ impl Templates {
         Ok(template)
     }
 
-    pub(super) fn compile_expression(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Expression> {
+    pub(crate) fn compile_expression(&mut self, text: &str, steps: &HashMap<String, usize>) -> Result<Expression> {
         if text.trim().is_empty() || text.trim_start().starts_with("{{") {
             return Err(Error::invalid(
                 "write an expression here, without braces, such as `steps.test.exit_code != 0`",
@@ -161,7 +161,7 @@ impl Templates {
     }
 
     /// A value that does not exist is an error, lest a misspelt key pass for `false`.
-    pub(super) fn evaluate(&self, Expression(template): &Expression, scope: Scope<'_>) -> Result<Value> {
+    pub(crate) fn evaluate(&self, Expression(template): &Expression, scope: Scope<'_>) -> Result<Value> {
         let compiled = self.environment.compile_expression(template.pending.as_deref().unwrap_or_default());
         match compiled.and_then(|expression| expression.eval(self.context(template, scope))) {
             Ok(value) if value.is_undefined() => Err(Error::invalid(format!("`{}` has no value", template.text))),
@@ -232,7 +232,7 @@ impl Templates {
     }
 
     /// Values are only ever inserted, so an output that looks like a template stays text.
-    pub(super) fn render(&self, template: &Template, scope: Scope<'_>) -> Result<String> {
+    pub(crate) fn render(&self, template: &Template, scope: Scope<'_>) -> Result<String> {
         let Some(source) = &template.pending else { return Ok(template.text.clone()) };
         let context = self.context(template, scope);
         let render = || self.environment.render_str(source, context).map_err(|error| Error::invalid(explain(&error)));

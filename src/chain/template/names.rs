@@ -26,17 +26,17 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What a template may name, and what it has named so far.
-pub(super) struct Names<'a> {
-    pub(super) environment: &'a Environment<'static>,
-    pub(super) steps: &'a HashMap<String, usize>,
+pub(crate) struct Names<'a> {
+    pub(crate) environment: &'a Environment<'static>,
+    pub(crate) steps: &'a HashMap<String, usize>,
     /// Each variable, and whether the file declares or uses it.
-    pub(super) variables: &'a mut BTreeMap<String, bool>,
-    pub(super) uses: BTreeSet<Use>,
+    pub(crate) variables: &'a mut BTreeMap<String, bool>,
+    pub(crate) uses: BTreeSet<Use>,
 }
 
 impl Names<'_> {
     /// The tag with each step named by its place, since minijinja reads `steps.fix-it` as a subtraction.
-    pub(super) fn resolve(&mut self, tag: &str) -> Result<String> {
+    pub(crate) fn resolve(&mut self, tag: &str) -> Result<String> {
         let (mut resolved, mut done) = (String::new(), 0);
         for found in NAME.captures_iter(tag) {
             let Some(name) = found.name("bare").or(found.name("quoted")) else {
@@ -100,7 +100,7 @@ fn no_method(name: &str) -> Error {
     ))
 }
 
-pub(super) fn unknown_field(field: &str) -> Error {
+pub(crate) fn unknown_field(field: &str) -> Error {
     let fields = FIELDS.map(|(name, _)| name);
     let message = format!("a step is used as steps.ID.{}{}", fields.join(", ."), suggestion(field, fields));
     Error::invalid(message).with_candidates(fields)

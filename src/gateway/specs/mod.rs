@@ -187,17 +187,6 @@ fn check_spec(entry: &MergedSpec) -> Result<Vec<String>> {
         )
     };
     let mut warnings: Vec<String> = idle.map(|value| warn(value).to_string()).collect();
-    if entry.replaces_built_in() && entry.spec.merge_built_in.is_none() {
-        warnings.push(format!(
-            "warning: this takes the place of the built-in spec of `{}`; to use both, put `merge_built_in = true` at \
-             its top, or `false` to keep it so",
-            entry.name
-        ));
-    }
-    if entry.layers.len() > 1 && entry.layers[0].built_in && entry.spec.merge_built_in == Some(false) {
-        let message = "warning: `merge_built_in = false` has no effect; this CLI's built-in spec always applies";
-        warnings.push(at("merge_built_in", "/merge_built_in", message).to_string());
-    }
     warnings.extend(rule_doubts::warnings(entry, outdated)?);
     Ok(warnings)
 }

@@ -283,29 +283,12 @@ fn the_shipped_specs_draw_no_warning_even_under_a_users_own_sample() {
 }
 
 #[test]
-fn a_users_spec_keeps_its_meaning_beside_a_newer_built_in_one() {
+fn a_users_spec_is_merged_with_the_built_in_one() {
     let world = World::new();
     world.play("kimi", &["args"]);
-    world.spec("kimi", "[prompt]\nargs = ['-p']\nvia = 'arg'");
-    world.run("ask kimi hi").exits(0).prints(r#"["-p","hi"]"#);
-    world.run("registry check").exits(0).stdout_has("takes the place of the built-in spec of `kimi`");
-
-    world.spec("kimi", "merge_built_in = false");
-    world.run("registry check").exits(0).omits("warning");
-    world.run("ask kimi hi").exits(125).stderr_has("merge_built_in = true");
-
-    world.spec("kimi", "merge_built_in = true");
-    world.run("ask kimi hi");
+    world.spec("kimi", "default_timeout = '20m'");
+    world.run("ask --access full kimi hi");
     assert_eq!(world.last()["argv"][1], "--prompt=hi");
-}
-
-#[test]
-fn no_file_sets_a_built_in_policy_aside() {
-    let world = World::new();
-    world.play("git", &["args"]);
-    world.spec("git", "merge_built_in = false");
-    world.run("run-cli git push").exits(125).prints("");
-    world.run("registry check").exits(0).stdout_has("`merge_built_in = false` has no effect");
 }
 
 #[test]
