@@ -103,13 +103,6 @@ impl Chain {
 }
 
 impl Checked<'_> {
-    /// Whether each step is just one call. Users of such chains rely on a resume making every failed one again.
-    pub(super) fn is_plain(&self) -> bool {
-        self.outline
-            .iter()
-            .all(|step| step.calls_per_item == 1 && step.for_each.is_none() && step.when.is_none() && !step.approve)
-    }
-
     pub(super) fn feeds_a_pipe(&self, place: usize) -> bool {
         self.outline[place].feeds_pipe
     }

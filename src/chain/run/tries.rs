@@ -92,7 +92,6 @@ impl Try<'_> {
         let has_ended = matches!(call.result.state, State::Completed | State::TimedOut);
         // A run that was interrupted goes on as it would have. One that ended has its failures made again.
         let went_on = run.earlier.was_interrupted
-            && !run.checked.is_plain()
             && (node.step.allow_failure || node.items.is_some() || node.tries() > 1 || node.commands.len() > 1);
         let stands = run.earlier.is_followed(&id) || (has_ended && (self.attempt < node.tries() || went_on));
         // A call that had passed is never made again unasked, even if its check now fails.
