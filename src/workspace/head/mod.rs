@@ -1,7 +1,6 @@
 //! git's HEAD for a folder, read from the repository's files: spawning git would cost more than
-//! the rest of a call, and a repository's configuration can make git run other programs.
+//! the rest of a call.
 
-mod reftable;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +9,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::git::Git;
 use super::repository::{MAX_LINE, Repository, first_line, open};
 
 /// git itself gives up on a longer chain of symbolic refs.
@@ -37,10 +37,6 @@ impl Repository {
     fn read(&self, name: &str) -> Option<Value> {
         let is_own = ["HEAD", "refs/worktree/", "refs/bisect/"].iter().any(|start| name.starts_with(start));
         let folder = if is_own { &self.own } else { &self.shared };
-        let tables = folder.join("reftable");
-        if tables.is_dir() {
-            return reftable::find(&tables, name);
-        }
         if let Some(line) = first_line(&folder.join(name)) {
             return Value::parse(&line);
         }
@@ -53,6 +49,9 @@ impl Repository {
 /// The ref is the last of a chain of symbolic refs, as `git symbolic-ref HEAD` gives it.
 pub(crate) fn head(cwd: &Path) -> Option<String> {
     let repository = cwd.ancestors().find_map(Repository::at)?;
+    if repository.own.join("reftable").is_dir() {
+        return ask_git(cwd);
+    }
     let mut name = match repository.read("HEAD")? {
         Value::Commit(commit) => return Some(commit),
         Value::Symbolic(name) => name,
@@ -64,8 +63,16 @@ pub(crate) fn head(cwd: &Path) -> Option<String> {
             None => break,
         }
     }
-    // This placeholder is all that is left of a reftable repository that has lost its tables.
-    (!name.ends_with("/.invalid")).then_some(name)
+    Some(name)
+}
+
+/// For a repository that keeps its refs in tables.
+fn ask_git(cwd: &Path) -> Option<String> {
+    let git = Git::find(&std::env::vars_os().collect::<Vec<_>>()).ok()?;
+    let questions: [&[&str]; 2] = [&["rev-parse", "--verify", "--quiet", "HEAD"], &["symbolic-ref", "--quiet", "HEAD"]];
+    let answers: Vec<String> =
+        questions.iter().filter_map(|words| git.command(cwd).args(*words).answer().ok()?).collect();
+    (!answers.is_empty()).then(|| answers.join(" "))
 }
 
 /// Where a work tree stands.

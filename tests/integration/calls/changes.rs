@@ -328,3 +328,14 @@ fn calls_that_overlap_in_one_tree_name_each_other() {
     );
     assert_eq!(world.json("run --changes --json tool")["changes"]["overlaps"], json!([]));
 }
+
+#[test]
+fn head_is_recorded_in_a_reftable_repository() {
+    let Some(world) = World::with_git() else { return };
+    // A git before 2.45 has no tables.
+    if world.run("run -- git init -q --ref-format=reftable").0.status.success() {
+        world.git("commit -q --allow-empty -m start");
+        let commit = world.git("rev-parse HEAD").text();
+        assert_eq!(world.json("run --json tool")["git_head"], format!("{} refs/heads/main", commit.trim()));
+    }
+}
