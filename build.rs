@@ -7,7 +7,7 @@ use std::{env, fs};
 
 fn main() {
     embed("registry.d", "toml", "specs.rs");
-    embed("agents", "md", "operators.rs");
+    embed("agents", "toml", "operators.rs");
     // The index keeps what was derived from logs. A build that may derive otherwise must not trust that,
     // even if it has the same version number.
     println!("cargo::rerun-if-changed=src");

@@ -117,7 +117,7 @@ fn unknown_variable(name: &str, known: &BTreeMap<String, bool>) -> Error {
     error.with_candidates(known.keys())
 }
 
-pub(in crate::chain) fn unknown_step(name: &str, steps: &HashMap<String, usize>) -> Error {
+pub(crate) fn unknown_step(name: &str, steps: &HashMap<String, usize>) -> Error {
     let mut ids: Vec<&str> = steps.keys().map(String::as_str).collect();
     ids.sort_unstable();
     Error::invalid(format!("there is no step `{name}`{}", suggestion(name, ids.iter().copied()))).with_candidates(ids)

@@ -61,12 +61,6 @@ impl Args {
         for file in gateway.install_operators(&request)? {
             let remark = match file.outcome {
                 InstallOutcome::Kept => ": it was edited, or is not ours; --force overwrites it",
-                InstallOutcome::Removed => ": an earlier version wrote it, and it replaced the host's own agent",
-                InstallOutcome::Left => {
-                    ": this edited operator replaces the host's own agent; move your edits to the new file and \
-                     delete it, or --force sets it aside"
-                }
-                InstallOutcome::Renamed => ": it replaced the host's own agent; move your edits to the new file",
                 InstallOutcome::Installed | InstallOutcome::Unchanged => "",
             };
             lines += &format!("{} {}{remark}\n", file.outcome, printable(&file.path.to_string_lossy()));

@@ -19,8 +19,8 @@ use crate::model::{Context, Error, Result, Setting};
 
 const OPERATORS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/operators.rs"));
 const FOREMAN: &str = include_str!("../../../agents/cli-gateway-foreman/SKILL.md");
-/// The start of the SHA-256 of each file that an earlier version installed.
-const EARLIER: &str = include_str!("../../../agents/earlier.txt");
+const TEMPLATE: &str = include_str!("../../../agents/operator.md");
+const STAMP: &str = "\n<!-- installed by cli-gateway: ";
 
 /// A subagent's prompt, for driving one CLI through the gateway.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ impl InstallRequest {
         Self { hook_program: Some(program.into()), ..self }
     }
 
-    /// Each chosen operator's CLI and text.
+    /// Each chosen operator's CLI and facts.
     fn chosen(&self) -> Result<Vec<(&'static str, &'static str)>> {
         let is_named = |name: &String, cli: &str| name == cli || *name == self.host.agent_name(cli);
         if let Some(name) = self.only.iter().find(|name| !OPERATORS.iter().any(|(cli, _)| is_named(name, cli))) {
@@ -107,21 +107,15 @@ pub enum InstallOutcome {
     Unchanged,
     /// It was edited, or is someone else's, and was left alone.
     Kept,
-    /// An earlier version put it where it replaced the host's own agent, and it had not been edited.
-    Removed,
-    /// As `Removed`, but it was edited, and so still replaces the host's own agent.
-    Left,
-    /// As `Left`, but force gave it this name, which the host does not read.
-    Renamed,
 }
 
 impl Gateway {
     /// The operators that come with this version.
     pub fn operators(&self) -> Vec<Operator> {
-        let operator = |&(name, text): &(&str, &str)| Operator {
-            name: name.into(),
-            description: text.lines().find_map(|line| line.strip_prefix("description: ")).unwrap_or_default().into(),
-            text: text.into(),
+        let operator = |&(name, facts): &(&str, &str)| {
+            let text = operator_text(name, facts);
+            let description = text.lines().find_map(|line| line.strip_prefix("description: ")).unwrap_or_default();
+            Operator { name: name.into(), description: description.into(), text }
         };
         OPERATORS.iter().map(operator).collect()
     }
@@ -144,12 +138,12 @@ impl Gateway {
         };
         let file_of = |name: &str| folder.join("agents").join(format!("{name}.md"));
         let mut done = Vec::new();
-        for (cli, text) in chosen {
-            let name = host.agent_name(cli);
-            done.push(install(file_of(&name), &host.adapt(cli, text), request.force)?);
-            if name != cli {
-                done.extend(retire(file_of(cli), cli, request.force)?);
-            }
+        for (cli, facts) in chosen {
+            done.push(install(
+                file_of(&host.agent_name(cli)),
+                &host.adapt(cli, &operator_text(cli, facts)),
+                request.force,
+            )?);
         }
         let skill = folder.join("skills").join("cli-gateway-foreman").join("SKILL.md");
         done.push(install(skill, &FOREMAN.replace("\r\n", "\n"), request.force)?);
@@ -187,38 +181,27 @@ fn read(path: &Path) -> Result<Option<String>> {
     Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n")))
 }
 
-fn is_from_earlier_version(text: &str) -> bool {
-    let digest = Digest::of(text.as_bytes()).sha256;
-    EARLIER.lines().any(|line| line.starts_with(&digest[..16]))
+fn operator_text(name: &str, facts: &str) -> String {
+    let mut facts: toml::Table = facts.parse().expect("an operator's file is TOML");
+    facts.insert("name".into(), name.into());
+    let text = minijinja::Environment::new().render_str(TEMPLATE, minijinja::value::Serde(&facts));
+    text.expect("the operators' template is sound") + "\n"
+}
+
+/// The text with a last line by which any later version can tell that nobody has edited it.
+fn stamped(text: &str) -> String {
+    format!("{text}{STAMP}{:.16} -->\n", Digest::of(text.as_bytes()).sha256)
 }
 
 fn install(path: PathBuf, text: &str, force: bool) -> Result<InstalledFile> {
+    let is_unedited = |present: &str| present.rsplit_once(STAMP).is_some_and(|(text, _)| stamped(text) == present);
     let outcome = match read(&path)? {
-        Some(present) if present == text => InstallOutcome::Unchanged,
-        Some(present) if !force && !is_from_earlier_version(&present) => InstallOutcome::Kept,
+        Some(present) if present == stamped(text) => InstallOutcome::Unchanged,
+        Some(present) if !force && !is_unedited(&present) => InstallOutcome::Kept,
         _ => {
             path.parent().into_iter().try_for_each(|folder| fs::create_dir_all(folder).at("create", folder))?;
-            fs::write(&path, text).at("write", &path).map(|()| InstallOutcome::Installed)?
+            fs::write(&path, stamped(text)).at("write", &path).map(|()| InstallOutcome::Installed)?
         }
     };
     Ok(InstalledFile { path, outcome })
-}
-
-/// Deals with an operator that an earlier version installed under the name of the host's own agent.
-fn retire(path: PathBuf, cli: &str, force: bool) -> Result<Option<InstalledFile>> {
-    let ours = read(&path)?.filter(|text| text.contains(&format!("driving `{cli}` through `cli-gateway`")));
-    let aside = files::with_suffix(&path, ".old");
-    let (path, outcome) = match ours {
-        None => return Ok(None),
-        Some(text) if is_from_earlier_version(&text) => {
-            fs::remove_file(&path).at("remove", &path)?;
-            (path, InstallOutcome::Removed)
-        }
-        Some(_) if force && !aside.exists() => {
-            fs::rename(&path, &aside).at("rename", &path)?;
-            (aside, InstallOutcome::Renamed)
-        }
-        Some(_) => (path, InstallOutcome::Left),
-    };
-    Ok(Some(InstalledFile { path, outcome }))
 }

@@ -8,7 +8,7 @@ pub(crate) const OPERATORS: [&str; 9] =
     ["claude", "codex", "opencode", "mcode", "kilo", "crush", "goose", "qoder", "hermes"];
 
 pub(crate) fn operator(name: &str) -> String {
-    fs::read_to_string(source(&format!("agents/{name}.md"))).unwrap()
+    cli_gateway::Gateway::new().operators().into_iter().find(|operator| operator.name == name).unwrap().text
 }
 
 #[test]

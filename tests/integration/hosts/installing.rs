@@ -7,11 +7,6 @@ use crate::world::{Launch, World, source};
 
 const SKILL: &str = "skills/cli-gateway-foreman/SKILL.md";
 
-/// What the first release installed as Claude Code's `claude`.
-fn released_claude() -> String {
-    fs::read_to_string(source("tests/fixtures/earlier-operators/claude.md")).unwrap()
-}
-
 #[test]
 fn operators_and_the_skill_are_installed_in_each_hosts_form() {
     let world = World::new();
@@ -20,7 +15,7 @@ fn operators_and_the_skill_are_installed_in_each_hosts_form() {
         assert_eq!(world.out(&format!("agents install --for {host}")).matches("installed").count(), 10);
         assert_eq!(world.out(&format!("agents install --for {host}")).matches("unchanged").count(), 10);
     }
-    assert_eq!(world.read(".zcode/agents/goose.md"), operator("goose"));
+    assert!(world.read(".zcode/agents/goose.md").starts_with(&operator("goose")));
     assert!(world.read(".claude/agents/goose.md").starts_with("---\nname: goose\ndescription: "));
     for text in [".config/opencode", ".opencode"].map(|folder| world.read(&format!("{folder}/agents/goose.md"))) {
         assert!(text.contains("\nmode: subagent\n---\n") && !text.contains("\ntools:"));
@@ -39,7 +34,7 @@ fn an_edited_operator_is_replaced_only_by_force() {
     world.run("agents install --for zcode").stdout_has("--force");
     assert_eq!(world.read(".zcode/agents/goose.md"), "my notes");
     world.run("agents install --for zcode --force").exits(0);
-    assert_eq!(world.read(".zcode/agents/goose.md"), operator("goose"));
+    assert!(world.read(".zcode/agents/goose.md").starts_with(&operator("goose")));
 }
 
 #[test]
@@ -68,39 +63,15 @@ fn only_the_named_operators_are_installed() {
 }
 
 #[test]
-fn the_released_file_that_replaced_claudes_own_agent_is_removed() {
-    for text in [released_claude(), format!("\u{feff}{}", released_claude().replace('\n', "\r\n"))] {
-        let world = World::new();
-        let file = world.write(".claude/agents/claude.md", text);
-        world.run("agents install --for claude").exits(0).stdout_has("removed ");
-        assert!(!file.exists());
-    }
-}
-
-#[test]
-fn edits_to_that_file_are_never_lost() {
-    let (world, edited) = (World::new(), released_claude() + "\nOur notes.\n");
-    let file = world.write(".claude/agents/claude.md", &edited);
-    world.run("agents install --for claude").exits(0).stdout_has("replaces the host's own agent");
-    assert_eq!(world.read(".claude/agents/claude.md"), edited);
-    world.run("agents install --for claude --force").exits(0).stdout_has("claude.md.old");
-    assert_eq!((world.read(".claude/agents/claude.md.old"), file.exists()), (edited, false));
-
-    world.write(".claude/agents/claude.md", "The user's own.");
-    world.run("agents install --for claude --force").exits(0).omits("claude.md");
-    assert_eq!(world.read(".claude/agents/claude.md"), "The user's own.");
-}
-
-#[test]
 fn an_unedited_file_of_an_earlier_version_is_replaced_without_force() {
-    let world = World::new();
-    let for_opencode = released_claude().replace("name: claude\n", "");
-    world.write(
-        ".config/opencode/agents/claude.md",
-        for_opencode.replace("tools: Bash, Read, Write, Grep, Glob\n", "mode: subagent\n"),
-    );
-    world.run("agents install --for opencode").exits(0).omits("kept");
-    assert!(world.read(".config/opencode/agents/claude.md").contains("--access edit claude"));
+    let stamp = format!("\n<!-- installed by cli-gateway: {:.16} -->\n", crate::store::stored::hex(b"older\n"));
+    for (text, is_kept) in [(format!("\u{feff}older\r\n{stamp}"), false), (format!("older\nOur notes.\n{stamp}"), true)]
+    {
+        let world = World::new();
+        world.write(".claude/agents/codex.md", &text);
+        world.run("agents install --for claude").exits(0);
+        assert_eq!(world.read(".claude/agents/codex.md") == text, is_kept);
+    }
 }
 
 #[test]
