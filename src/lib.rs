@@ -1,6 +1,6 @@
 //! Runs command-line programs, keeps an exact record of each call, and reads the records back.
 //!
-//! Every command of `cli-gateway` is a method of [`Gateway`], which takes a request and gives typed data.
+//! Each method of [`Gateway`] takes a request and gives typed data.
 //! [`Gateway::call`] makes a call and [`Gateway::chain`] several; a [`CallWatcher`] or a [`ChainWatcher`] follows
 //! them live. [`run`], [`run_cli`], [`ask`], [`replay`] and the other free functions are short forms.
 //!
@@ -77,7 +77,6 @@ mod mcp;
 pub mod cli;
 
 pub use crate::call::net_change::NetChange;
-pub use crate::share::graph::{GraphNode, TaskGraph};
 pub use crate::task::list::{ListedTask, TaskSummary};
 pub use crate::task::reports::{OperatorReport, ReportOutcome};
 pub use crate::task::{Atom, Link, LinkKind, Task};
@@ -88,18 +87,13 @@ pub use crate::verify::{
 pub use crate::work::acceptance::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
 pub use crate::work::order::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
 pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
-pub use call::{
-    EntryContent, GatewayResult, Position, Recording, ReplayNotice, ReplayView, Speaker, ToolCall, ToolResult,
-    Transcript, Turn, TurnEntry,
-};
+pub use call::{GatewayResult, Recording};
 pub use chain::{ApprovalRequest, Chain, ChainResult, ChainWatcher, PlannedStep, StepCall, StepResult, StepStatus};
 pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use gateway::{
-    AcceptRequest, BundleRequest, Bundled, Cancellation, DetachedChain, Diagnosis, DoctorRequest, DroppedOrder,
-    ExportFormat, FinishedCall, Followers, Gateway, ListedCall, MaskedText, Masking, OrderRequest, Pace, PreparedCall,
-    PreparedChain, PruneRequest, Pruned, Request, SpecCheck, SpecDetail, SpecSummary, SpecValue, TaskCancellation,
-    TaskStatus, UsageGroup, UsageKey, UsageReport, Written,
+    AcceptRequest, BundleRequest, Bundled, Cancellation, Diagnosis, DoctorRequest, DroppedOrder, ExportFormat,
+    FinishedCall, Gateway, Masking, OrderRequest, PreparedCall, PreparedChain, PruneRequest, Pruned, Request, Written,
 };
 pub use hosts::hooks::operator::StopRequest;
 pub use hosts::install::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};

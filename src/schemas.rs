@@ -36,7 +36,7 @@ fn the_schema_files_match_the_types() {
         #[cfg(feature = "cli")]
         ("error", for_readers::<crate::cli::Failure>()),
         ("result", for_readers::<GatewayResult>()),
-        ("logs", for_readers::<Vec<crate::ListedCall>>()),
+        ("logs", for_readers::<Vec<crate::gateway::logs::ListedCall>>()),
         ("doctor", for_readers::<Vec<Diagnosis>>()),
         ("verify", for_readers::<Vec<Verification>>()),
         ("verify-report", for_readers::<ReportVerification>()),
@@ -48,12 +48,12 @@ fn the_schema_files_match_the_types() {
         ("order", for_readers::<crate::Order>()),
         ("acceptance", for_readers::<crate::Acceptance>()),
         ("operator-report", for_readers::<crate::OperatorReport>()),
-        ("chain-detached", for_readers::<crate::DetachedChain>()),
-        ("task-status", for_readers::<crate::TaskStatus>()),
+        ("chain-detached", for_readers::<crate::gateway::detached_chain::DetachedChain>()),
+        ("task-status", for_readers::<crate::gateway::TaskStatus>()),
         ("task", for_readers::<crate::Task>()),
         ("tasks", for_readers::<Vec<crate::ListedTask>>()),
-        ("usage", for_readers::<Vec<crate::UsageGroup>>()),
-        ("task-graph", for_readers::<crate::TaskGraph>()),
+        ("usage", for_readers::<Vec<crate::gateway::UsageGroup>>()),
+        ("task-graph", for_readers::<crate::share::graph::TaskGraph>()),
     ];
     for (name, schema) in schemas {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schema/{name}.schema.json"));

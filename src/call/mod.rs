@@ -14,7 +14,7 @@ mod result;
 pub(crate) mod samples;
 mod so_far;
 mod summary;
-mod transcript;
+pub(crate) mod transcript;
 mod turns;
 mod view;
 
@@ -30,8 +30,8 @@ pub(crate) use recipes::Recipes;
 pub use result::GatewayResult;
 pub(crate) use result::playback_remark;
 pub(crate) use summary::{AnswerForm, Summary};
-pub use transcript::{EntryContent, Position, Speaker, ToolCall, ToolResult, Transcript, Turn, TurnEntry};
-pub use view::{ReplayNotice, ReplayView};
+pub(crate) use transcript::{EntryContent, Position, ToolCall, ToolResult, Turn, TurnEntry};
+pub(crate) use view::{ReplayNotice, ReplayView};
 
 use crate::base::files::{FnWriter, copy_all};
 use crate::base::text::shell_quote;

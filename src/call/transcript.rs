@@ -8,17 +8,7 @@ use serde_json::Value;
 
 use super::Recording;
 use super::turns::TurnBuilder;
-use crate::model::{Context, Result, Verdict};
-
-/// All that happened in one call, turn by turn. [`Recording::transcript`] gives it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Transcript {
-    /// The call's id.
-    pub id: String,
-    /// The question, then the agent's turns, then the answer and the exit if the call has ended.
-    pub turns: Vec<Turn>,
-}
+use crate::model::Verdict;
 
 /// One round of a conversation.
 ///
@@ -26,8 +16,7 @@ pub struct Transcript {
 /// they had ended, its subagents' work included. A turn that grows past 1,000 entries or about
 /// 8 MiB goes on as another.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Turn {
+pub(crate) struct Turn {
     /// Whose turn it is.
     pub speaker: Speaker,
     /// In the order they began. There is at least one.
@@ -37,8 +26,7 @@ pub struct Turn {
 /// Whose [`Turn`] it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Speaker {
+pub(crate) enum Speaker {
     /// Whoever made the call. This turn holds the question.
     Caller,
     /// The CLI that was called.
@@ -49,8 +37,7 @@ pub enum Speaker {
 
 /// One thing that happened in a [`Turn`].
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct TurnEntry {
+pub(crate) struct TurnEntry {
     /// When it happened, and in which subagent.
     pub position: Position,
     /// What happened.
@@ -59,8 +46,7 @@ pub struct TurnEntry {
 
 /// When something happened in a call, and in which subagent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Position {
+pub(crate) struct Position {
     /// The `seq` of the event that it came from.
     pub seq: u64,
     /// When its line arrived, in RFC 3339.
@@ -74,8 +60,7 @@ pub struct Position {
 /// What a [`TurnEntry`] holds. A text that was too long for an event is empty; the log has all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum EntryContent {
+pub(crate) enum EntryContent {
     /// What was asked.
     #[non_exhaustive]
     Question {
@@ -146,8 +131,7 @@ pub enum EntryContent {
 
 /// A tool call, with its result.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ToolCall {
+pub(crate) struct ToolCall {
     /// The CLI's id for it. Empty if it gave none.
     pub id: String,
     /// The tool's name.
@@ -162,8 +146,7 @@ pub struct ToolCall {
 
 /// What a tool gave back.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ToolResult {
+pub(crate) struct ToolResult {
     /// The id of its [`ToolCall`].
     pub id: String,
     /// When the tool ended.
@@ -175,25 +158,11 @@ pub struct ToolResult {
 }
 
 impl Recording {
-    /// The whole transcript in memory, derived with the recipe as it is today.
-    ///
-    /// # Errors
-    /// [`Error::Io`](crate::Error::Io) if the log cannot be read.
-    pub fn transcript(&self) -> Result<Transcript> {
-        let mut turns = Vec::new();
-        let keep = |turn| {
-            turns.push(turn);
-            Ok(())
-        };
-        self.each_turn(keep).at("read", self.path())?;
-        Ok(Transcript { id: self.log.id(), turns })
-    }
-
     /// Gives the transcript turn after turn, in flat memory.
     ///
     /// # Errors
     /// If the log cannot be read, or `visit` fails.
-    pub fn each_turn(&self, mut visit: impl FnMut(Turn) -> io::Result<()>) -> io::Result<()> {
+    pub(crate) fn each_turn(&self, mut visit: impl FnMut(Turn) -> io::Result<()>) -> io::Result<()> {
         let mut builder = TurnBuilder::new(self.question());
         self.each_event(|event| builder.add(event)?.map_or(Ok(()), &mut visit))?;
         builder.take_turn().map_or(Ok(()), visit)

@@ -11,8 +11,7 @@ use crate::observe::Answer;
 
 /// What [`Gateway::replay_view`](crate::Gateway::replay_view) writes of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ReplayView {
+pub(crate) enum ReplayView {
     /// The log as text.
     Log,
     /// Exactly the bytes of one stream.
@@ -29,8 +28,7 @@ pub enum ReplayView {
 
 /// Why a view may be empty, or not what its reader expects.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ReplayNotice {
+pub(crate) enum ReplayNotice {
     /// The CLI's spec cannot be used, so the stream is read without its recipe.
     #[non_exhaustive]
     SpecNotUsed {
@@ -93,7 +91,7 @@ impl Recording {
     ///
     /// # Errors
     /// [`Error::Io`](crate::Error::Io) if the log cannot be read.
-    pub fn notices(&self, view: ReplayView) -> Result<Vec<ReplayNotice>> {
+    pub(crate) fn notices(&self, view: ReplayView) -> Result<Vec<ReplayNotice>> {
         let mut notices = Vec::new();
         if matches!(view, ReplayView::Answer | ReplayView::Events)
             && let Some(fault) = self.recipe_fault()

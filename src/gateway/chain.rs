@@ -75,21 +75,3 @@ impl PreparedChain<'_> {
         Ok(())
     }
 }
-
-impl Chain {
-    /// Checks all that can be known before a step runs, and runs nothing.
-    ///
-    /// # Errors
-    /// As [`Gateway::prepare_chain`].
-    pub fn check(&self, gateway: &Gateway) -> Result<()> {
-        gateway.prepare_chain(self).map(drop)
-    }
-
-    /// Checks the chain, and runs it.
-    ///
-    /// # Errors
-    /// As [`Gateway::chain`].
-    pub fn run(&self, gateway: &Gateway) -> Result<ChainResult> {
-        gateway.chain(self)
-    }
-}

@@ -11,8 +11,7 @@ use crate::model::Result;
 /// A chain that runs in another process. [`Gateway::detach_chain`] gives one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[schemars(title = "cli-gateway detached chain")]
-#[non_exhaustive]
-pub struct DetachedChain {
+pub(crate) struct DetachedChain {
     /// The run's task id.
     pub task: String,
     /// On Windows, says so if the run could not leave a job object that its caller is in.
@@ -26,7 +25,7 @@ impl Gateway {
     ///
     /// # Errors
     /// As [`Self::chain`], or if the gateway has no [`recorder`](Self::recorder), or that cannot start.
-    pub fn detach_chain(&self, chain: &Chain, watcher: &dyn ChainWatcher) -> Result<DetachedChain> {
+    pub(crate) fn detach_chain(&self, chain: &Chain, watcher: &dyn ChainWatcher) -> Result<DetachedChain> {
         let checked = chain.checked(&self.registry, self.recorder.as_deref(), self.environment())?;
         let task = checked.detach(&self.store()?, &self.registry, watcher)?;
         Ok(DetachedChain { task, warnings: confinement_warning("chain").into_iter().collect() })

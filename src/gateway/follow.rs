@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(15);
 /// Where [`Gateway::follow`] writes. What is given no writer is not read.
 #[derive(Default)]
 #[must_use]
-pub struct Followers<'a> {
+pub(crate) struct Followers<'a> {
     streams: [Option<&'a mut dyn Write>; 2],
     events: Option<&'a mut dyn Write>,
 }
@@ -31,24 +31,24 @@ impl std::fmt::Debug for Followers<'_> {
 
 impl<'a> Followers<'a> {
     /// No writer yet.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::default()
     }
 
     /// Gets exactly the bytes of stdout.
-    pub fn stdout(mut self, out: &'a mut dyn Write) -> Self {
+    pub(crate) fn stdout(mut self, out: &'a mut dyn Write) -> Self {
         self.streams[Stream::Stdout as usize] = Some(out);
         self
     }
 
     /// Gets exactly the bytes of stderr.
-    pub fn stderr(mut self, out: &'a mut dyn Write) -> Self {
+    pub(crate) fn stderr(mut self, out: &'a mut dyn Write) -> Self {
         self.streams[Stream::Stderr as usize] = Some(out);
         self
     }
 
     /// Gets the events, one line of JSON in each write. Those of a call that is not observed come when it ends.
-    pub fn events(self, out: &'a mut dyn Write) -> Self {
+    pub(crate) fn events(self, out: &'a mut dyn Write) -> Self {
         Self { events: Some(out), ..self }
     }
 }
@@ -59,7 +59,7 @@ impl Gateway {
     ///
     /// # Errors
     /// If the log cannot be read, or a writer fails.
-    pub fn follow(&self, call: &Recording, mut followers: Followers<'_>) -> Result<Recording> {
+    pub(crate) fn follow(&self, call: &Recording, mut followers: Followers<'_>) -> Result<Recording> {
         let (mut shown, mut events) = ([0; 2], EventFeed::default());
         let mut now = call.reopen()?;
         loop {
@@ -94,14 +94,6 @@ impl Gateway {
             thread::sleep(POLL);
             now = call.reopen()?;
         }
-    }
-
-    /// [`Self::follow`] for both streams.
-    ///
-    /// # Errors
-    /// If the log cannot be read, or a writer fails.
-    pub fn replay_follow(&self, call: &Recording, stdout: &mut dyn Write, stderr: &mut dyn Write) -> Result<()> {
-        self.follow(call, Followers::new().stdout(stdout).stderr(stderr)).map(drop)
     }
 }
 

@@ -13,8 +13,7 @@ use crate::store::judgements::Judgement;
 
 /// One call, as `logs --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ListedCall {
+pub(crate) struct ListedCall {
     /// The call's result.
     #[serde(flatten)]
     pub result: GatewayResult,
@@ -37,7 +36,7 @@ impl Gateway {
     ///
     /// # Errors
     /// If the folder cannot be listed, or the filter's pattern is no regular expression.
-    pub fn logs(&self, filter: &Filter) -> Result<Vec<PathBuf>> {
+    pub(crate) fn logs(&self, filter: &Filter) -> Result<Vec<PathBuf>> {
         let store = self.store()?;
         Ok(store.list(filter)?.iter().map(|id| store.path_of(id)).collect())
     }
@@ -55,7 +54,7 @@ impl Gateway {
     ///
     /// # Errors
     /// As [`Self::logs`].
-    pub fn listed_calls(&self, filter: &Filter) -> Result<impl Iterator<Item = ListedCall> + use<>> {
+    pub(crate) fn listed_calls(&self, filter: &Filter) -> Result<impl Iterator<Item = ListedCall> + use<>> {
         let calls = self.calls(filter)?;
         let mut judgements = self.store()?.judgement_finder()?;
         Ok(calls.filter_map(move |call| {

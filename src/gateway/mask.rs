@@ -20,8 +20,7 @@ pub enum Masking {
 
 /// A text with its secrets masked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct MaskedText {
+pub(crate) struct MaskedText {
     /// The text, with `[REDACTED]` for each secret.
     pub text: String,
     /// How many different secrets were masked.
@@ -41,7 +40,7 @@ impl Gateway {
     ///
     /// # Errors
     /// If the user's `config.toml` cannot be used.
-    pub fn mask(&self, text: &str) -> Result<MaskedText> {
+    pub(crate) fn mask(&self, text: &str) -> Result<MaskedText> {
         let mut redactor = self.redactor(Masking::On)?;
         let text = redactor.text(text);
         Ok(MaskedText { text, secrets_masked: redactor.count() })

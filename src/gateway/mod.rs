@@ -5,12 +5,12 @@ mod bundle;
 mod call;
 mod chain;
 mod checks;
-mod detached_chain;
+pub(crate) mod detached_chain;
 mod doctor;
 mod drop_order;
 mod follow;
 mod landing;
-mod logs;
+pub(crate) mod logs;
 mod mask;
 pub(crate) mod order;
 mod ordered;
@@ -32,28 +32,26 @@ pub use accept::AcceptRequest;
 pub use bundle::{BundleRequest, Bundled};
 pub use call::{FinishedCall, PreparedCall};
 pub use chain::PreparedChain;
-pub use detached_chain::DetachedChain;
 pub use doctor::{Diagnosis, DoctorRequest};
 pub use drop_order::DroppedOrder;
-pub use follow::Followers;
-pub use logs::ListedCall;
-pub use mask::{MaskedText, Masking, Written};
+pub(crate) use follow::Followers;
+pub use mask::{Masking, Written};
 pub use order::OrderRequest;
 pub use prune::{PruneRequest, Pruned};
-pub use replay::Pace;
+pub(crate) use replay::Pace;
 pub use request::Request;
 pub use running::Cancellation;
-pub use running_task::{TaskCancellation, TaskStatus};
-pub use specs::{SpecCheck, SpecDetail, SpecSummary, SpecValue};
+pub(crate) use running_task::{TaskCancellation, TaskStatus};
+pub(crate) use specs::{SpecCheck, SpecDetail};
 pub use task::ExportFormat;
-pub use usage::{UsageGroup, UsageKey, UsageReport};
+pub(crate) use usage::{UsageGroup, UsageKey, UsageReport};
 
 use crate::model::Result;
 use crate::plan::Environment;
 use crate::registry::Registry;
 use crate::store::Store;
 
-/// Where calls are recorded, and which CLIs they may run. Every command of `cli-gateway` is a method.
+/// Where calls are recorded, and which CLIs they may run.
 ///
 /// ```
 /// use cli_gateway::{Gateway, Registry};

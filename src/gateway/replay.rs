@@ -17,7 +17,7 @@ use crate::share::changes::without_binary_data;
 /// How fast [`Gateway::replay_timed`] plays a call.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Pace {
+pub(crate) struct Pace {
     speed: f64,
     max_wait: Duration,
 }
@@ -30,17 +30,17 @@ impl Default for Pace {
 
 impl Pace {
     /// The pace at which the call ran.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::default()
     }
 
     /// Plays this many times as fast. It must be above zero.
-    pub fn speed(self, speed: f64) -> Self {
+    pub(crate) fn speed(self, speed: f64) -> Self {
         Self { speed, ..self }
     }
 
     /// Shortens longer pauses to this.
-    pub fn max_wait(self, max_wait: Duration) -> Self {
+    pub(crate) fn max_wait(self, max_wait: Duration) -> Self {
         Self { max_wait: max_wait.min(CENTURY), ..self }
     }
 
@@ -63,7 +63,7 @@ impl Gateway {
     ///
     /// # Errors
     /// If the log cannot be read or `out` cannot be written, or masking cannot use `config.toml`.
-    pub fn replay_view(
+    pub(crate) fn replay_view(
         &self,
         call: &Recording,
         view: ReplayView,
@@ -88,7 +88,7 @@ impl Gateway {
     ///
     /// # Errors
     /// If the speed is not above zero, the log cannot be read, or a writer fails.
-    pub fn replay_timed(
+    pub(crate) fn replay_timed(
         &self,
         call: &Recording,
         pace: Pace,
@@ -123,7 +123,9 @@ fn play(log: &Log, pace: Pace, sinks: [&mut dyn Write; 2]) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{EntryContent, Registry, Speaker};
+    use crate::Registry;
+    use crate::call::EntryContent;
+    use crate::call::transcript::Speaker;
 
     const OBSERVED: &str =
         concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/20261226-044455-claude-ca0934b5.log");
@@ -134,7 +136,12 @@ mod tests {
 
     #[test]
     fn a_transcript_runs_from_the_question_to_the_exit_and_pairs_its_tools() {
-        let turns = gateway().replay(OBSERVED).unwrap().transcript().unwrap().turns;
+        let mut turns = Vec::new();
+        let mut keep = |turn| {
+            turns.push(turn);
+            Ok(())
+        };
+        gateway().replay(OBSERVED).unwrap().each_turn(&mut keep).unwrap();
         assert_eq!((turns[0].speaker, turns[turns.len() - 1].speaker), (Speaker::Caller, Speaker::Gateway));
         let mut ended = Vec::new();
         for entry in turns.iter().flat_map(|turn| &turn.entries) {

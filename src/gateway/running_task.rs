@@ -23,8 +23,7 @@ const POLL: Duration = Duration::from_millis(20);
 /// Where a task stands after [`Gateway::wait_for_task`].
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(title = "cli-gateway task status")]
-#[non_exhaustive]
-pub struct TaskStatus {
+pub(crate) struct TaskStatus {
     /// The task's id.
     pub task: String,
     /// A chain or a call of the task has not ended yet.
@@ -37,8 +36,7 @@ pub struct TaskStatus {
 
 /// What came of [`Gateway::cancel_task`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TaskCancellation {
+pub(crate) struct TaskCancellation {
     /// How many runs of chains were asked to stop. Each ends its own calls.
     pub runs: usize,
     /// How many other calls were asked to stop.
@@ -55,7 +53,7 @@ impl Gateway {
     ///
     /// # Errors
     /// [`Error::Usage`] if the log folder has nothing of the task.
-    pub fn wait_for_task(&self, task: &str, timeout: Option<Duration>) -> Result<TaskStatus> {
+    pub(crate) fn wait_for_task(&self, task: &str, timeout: Option<Duration>) -> Result<TaskStatus> {
         let (store, start) = (self.store()?, Instant::now());
         must_know(&store, task)?;
         let caller = self.environment();
@@ -83,7 +81,7 @@ impl Gateway {
     ///
     /// # Errors
     /// As [`Self::wait_for_task`], or if a request cannot be left in the log folder.
-    pub fn cancel_task(&self, task: &str) -> Result<TaskCancellation> {
+    pub(crate) fn cancel_task(&self, task: &str) -> Result<TaskCancellation> {
         let store = self.store()?;
         must_know(&store, task)?;
         let mut runs = store.runs_of_task(task);

@@ -46,7 +46,7 @@ impl Gateway {
     ///
     /// # Errors
     /// As [`task`](Self::task).
-    pub fn task_outline(&self, id: &str) -> Result<Task> {
+    pub(crate) fn task_outline(&self, id: &str) -> Result<Task> {
         self.store()?.task(id, Recording::brief)
     }
 
@@ -54,7 +54,7 @@ impl Gateway {
     ///
     /// # Errors
     /// As [`task`](Self::task).
-    pub fn task_graph(&self, id: &str) -> Result<TaskGraph> {
+    pub(crate) fn task_graph(&self, id: &str) -> Result<TaskGraph> {
         Ok(graph::build(&self.task_outline(id)?))
     }
 
@@ -71,7 +71,7 @@ impl Gateway {
     ///
     /// # Errors
     /// If the folder cannot be listed.
-    pub fn tasks(&self) -> Result<Vec<TaskSummary>> {
+    pub(crate) fn tasks(&self) -> Result<Vec<TaskSummary>> {
         self.store()?.tasks()
     }
 

@@ -16,8 +16,7 @@ use crate::task::unreadable_call;
 /// What [`Gateway::usage`] may group calls by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
-#[non_exhaustive]
-pub enum UsageKey {
+pub(crate) enum UsageKey {
     /// The call's element.
     Cli,
     /// The model that the CLI reported, or else the one that it was asked for.
@@ -32,7 +31,7 @@ pub enum UsageKey {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 #[allow(clippy::option_option, reason = "a key is absent, null or known")]
-pub struct UsageGroup {
+pub(crate) struct UsageGroup {
     /// Their element.
     #[serde(skip_serializing_if = "Option::is_none")]
     cli: Option<String>,
@@ -58,7 +57,7 @@ impl UsageGroup {
     }
 
     /// `None` if its calls have no such value, or were not grouped by this key.
-    pub fn key(&self, key: UsageKey) -> Option<&str> {
+    pub(crate) fn key(&self, key: UsageKey) -> Option<&str> {
         match key {
             UsageKey::Cli => self.cli.as_deref(),
             UsageKey::Model => self.model.as_ref()?.as_deref(),
@@ -70,8 +69,7 @@ impl UsageGroup {
 
 /// What [`Gateway::usage`] gives.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct UsageReport {
+pub(crate) struct UsageReport {
     /// In the order of their keys, as `usage --json` prints them. There is none if no call passes the filter.
     pub groups: Vec<UsageGroup>,
     /// The sum of the groups.
@@ -88,7 +86,7 @@ impl Gateway {
     ///
     /// # Errors
     /// As [`Self::logs`], or if `config.toml` cannot be used.
-    pub fn usage(&self, filter: &Filter, by: &[UsageKey]) -> Result<UsageReport> {
+    pub(crate) fn usage(&self, filter: &Filter, by: &[UsageKey]) -> Result<UsageReport> {
         let (store, pricer) = (self.store()?, Pricer::load()?);
         let (calls, unlisted) = store.choose_for_total(filter)?;
         let mut report = UsageReport::default();

@@ -10,8 +10,7 @@ use crate::task::{Atom, Link, Task};
 /// A task's calls and the links between them, as `task ID --graph` prints them.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(title = "cli-gateway task graph")]
-#[non_exhaustive]
-pub struct TaskGraph {
+pub(crate) struct TaskGraph {
     /// The task's id.
     pub task: String,
     /// Its calls counted by element.
@@ -32,7 +31,7 @@ pub struct TaskGraph {
 #[non_exhaustive]
 // Nearly every node is a call, so boxing would save nothing.
 #[allow(clippy::large_enum_variant)]
-pub enum GraphNode {
+pub(crate) enum GraphNode {
     /// One of the task's own calls.
     #[non_exhaustive]
     Call {

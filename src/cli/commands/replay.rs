@@ -7,12 +7,16 @@ use super::task::stat;
 use crate::base::files::FnWriter;
 use crate::base::text::count;
 use crate::base::units::parse_duration;
+use crate::call::ReplayNotice;
+use crate::call::ReplayView;
 use crate::cli::ui::event_lines::EventLines;
 use crate::cli::ui::fit::terminal_width;
 use crate::cli::ui::output;
 use crate::cli::ui::output::{notice, print, print_text};
+use crate::gateway::Followers;
+use crate::gateway::Pace;
 use crate::model::{Context, Format};
-use crate::{Followers, Gateway, Masking, Pace, Recording, ReplayNotice, ReplayView, Result, State, Stream};
+use crate::{Gateway, Masking, Recording, Result, State, Stream};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway replay last --stdout\n  cli-gateway replay last --diff --stat")]
@@ -51,10 +55,10 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with_all = ["stdin", "answer", "json", "diff", "timed", "speed", "max_wait"])]
     follow: bool,
     /// With --timed: play this many times as fast
-    #[arg(long, value_name = "FACTOR", requires = "timed", value_parser = speed)]
+    #[arg(long, value_name = "FACTOR", requires = "timed", conflicts_with_all = ["answer", "events", "json", "diff", "stdout", "stderr", "stdin"], value_parser = speed)]
     speed: Option<f64>,
     /// With --timed: shorten longer pauses to this
-    #[arg(long, value_name = "T", requires = "timed", value_parser = parse_duration)]
+    #[arg(long, value_name = "T", requires = "timed", conflicts_with_all = ["answer", "events", "json", "diff", "stdout", "stderr", "stdin"], value_parser = parse_duration)]
     max_wait: Option<Duration>,
     /// Mask secrets, for sharing
     #[arg(long, conflicts_with_all = ["timed", "follow"])]
@@ -67,10 +71,6 @@ fn speed(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     pub(crate) fn execute(&self, gateway: &Gateway) -> Result<i32> {
-        // clap lets another view stand in for a required one. Scripts may rely on that, so it is not refused.
-        if !self.timed && (self.speed.is_some() || self.max_wait.is_some()) {
-            notice("warning: --speed and --max-wait do nothing without --timed");
-        }
         let call = gateway.replay(&self.call)?;
         for warning in call.log_warnings() {
             notice(format!("warning: {warning}"));

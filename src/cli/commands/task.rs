@@ -21,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long, group = "view", requires = "id")]
     tree: bool,
     /// With --tree: the CLI's bookkeeping too
-    #[arg(long, requires = "tree")]
+    #[arg(long, requires = "tree", conflicts_with_all = ["json", "graph", "mermaid", "diff", "shared", "bundle"])]
     all: bool,
     /// The calls and their bonds, as JSON nodes and links
     #[arg(long, group = "view", requires = "id")]
@@ -58,10 +58,6 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(&self, gateway: &Gateway) -> Result<i32> {
-        // clap lets another view stand in for a required one. Scripts may rely on that, so it is not refused.
-        if self.all && !self.tree {
-            notice("warning: --all does nothing without --tree");
-        }
         let Some(id) = &self.id else { return self.listing.show(gateway, self.json).map(|()| 0) };
         if let Some(request) = self.bundling.request(id)? {
             return bundle::write(gateway, &request);

@@ -18,8 +18,7 @@ use crate::workspace::Globs;
 
 /// One registered CLI.
 #[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct SpecSummary {
+pub(crate) struct SpecSummary {
     /// Its name.
     pub name: String,
     /// Whether it may run.
@@ -36,8 +35,7 @@ pub struct SpecSummary {
 
 /// All that a CLI's spec sets.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SpecDetail {
+pub(crate) struct SpecDetail {
     /// The CLI's name.
     pub name: String,
     /// Its layers, later over earlier.
@@ -48,8 +46,7 @@ pub struct SpecDetail {
 
 /// One value of a spec.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SpecValue {
+pub(crate) struct SpecValue {
     /// Its key, such as `policy.deny_args` or `observe.rule[2]`.
     pub key: String,
     /// The value, in TOML.
@@ -60,8 +57,7 @@ pub struct SpecValue {
 
 /// What [`Gateway::check_specs`] found in one spec or file.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct SpecCheck {
+pub(crate) struct SpecCheck {
     /// The CLI's name, or the file's.
     pub name: String,
     /// The first fault.
@@ -81,7 +77,7 @@ impl SpecCheck {
 
 impl Gateway {
     /// Every registered CLI, by name.
-    pub fn specs(&self) -> Vec<SpecSummary> {
+    pub(crate) fn specs(&self) -> Vec<SpecSummary> {
         let summary = |name: String| match self.registry.get(&name) {
             Ok(merged) => SpecSummary {
                 name,
@@ -104,7 +100,7 @@ impl Gateway {
     ///
     /// # Errors
     /// [`Error::Invalid`] if the name is not registered, or its spec cannot be used.
-    pub fn spec(&self, name: &str) -> Result<SpecDetail> {
+    pub(crate) fn spec(&self, name: &str) -> Result<SpecDetail> {
         let merged = self.registry.get(name)?;
         let origins = merged.origins()?;
         let mut values = Vec::new();
@@ -127,7 +123,7 @@ impl Gateway {
 
     /// Checks spec, chain and configuration files, and runs the specs' samples. With no files, it checks every
     /// registered spec and `config.toml`.
-    pub fn check_specs(&self, files: &[PathBuf]) -> Vec<SpecCheck> {
+    pub(crate) fn check_specs(&self, files: &[PathBuf]) -> Vec<SpecCheck> {
         if !files.is_empty() {
             return files
                 .iter()

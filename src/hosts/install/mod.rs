@@ -12,7 +12,6 @@ use settings::Settings;
 use strum::Display;
 
 use crate::base::digest::Digest;
-use crate::base::files;
 use crate::base::text::{printable, shell_quote};
 use crate::gateway::Gateway;
 use crate::model::{Context, Error, Result, Setting};

@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::git::Git;
-use super::repository::{MAX_LINE, Repository, first_line, open};
+use super::repository::{Repository, first_line, open};
 
 /// git itself gives up on a longer chain of symbolic refs.
 const MAX_DEPTH: usize = 5;

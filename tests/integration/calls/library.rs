@@ -54,8 +54,8 @@ fn a_chain_with_a_pipe_needs_a_recorder() -> cli_gateway::Result<()> {
     let world = World::new();
     world.chain("args = ['out', '{{ vars.who }}']\nargs = ['upper'], bond = 'pipe'");
     let chain = Chain::from_file(world.path("chain.toml"))?.var("who", "you");
-    assert!(chain.check(&gateway(&world)).unwrap_err().to_string().contains("Gateway::recorder"));
-    let last = chain.run(&gateway(&world).recorder(GATEWAY))?.steps.remove(1);
+    assert!(gateway(&world).chain(&chain).unwrap_err().to_string().contains("Gateway::recorder"));
+    let last = gateway(&world).recorder(GATEWAY).chain(&chain)?.steps.remove(1);
     assert_eq!((last.status, last.result.unwrap().stdout_tail.as_str()), (StepStatus::Ok, "YOU"));
     Ok(())
 }
@@ -152,7 +152,7 @@ fn doctor_finds_a_program_and_misses_another() -> cli_gateway::Result<()> {
 fn a_refused_step_is_an_error_with_its_file_place_and_rule() {
     let world = World::new();
     let path = world.write("chain.toml", "[[step]]\ncli = 'tool'\nargs = ['touch']");
-    let error = Chain::from_file(&path).unwrap().check(&gateway(&world)).unwrap_err();
+    let error = gateway(&world).chain(&Chain::from_file(&path).unwrap()).unwrap_err();
     let Error::Invalid { file, span: Some(span), rule, .. } = error else { panic!("{error:?}") };
     assert_eq!((file, rule.as_deref()), (Some(path), Some("policy.deny_args")));
     assert_eq!((span.line, span.column, span.length), (3, 8, 9));
@@ -162,8 +162,8 @@ fn a_refused_step_is_an_error_with_its_file_place_and_rule() {
 fn an_unknown_name_is_an_error_with_the_valid_ones() {
     let world = World::new();
     for (text, valid) in [("cli = 'tol'", "tool"), ("clii = 'tool'", "cli"), ("cli = 'tool'\nafter = 'x'", "step1")] {
-        let checked =
-            Chain::from_text("c.toml", &format!("[[step]]\n{text}")).and_then(|chain| chain.check(&gateway(&world)));
+        let checked = Chain::from_text("c.toml", &format!("[[step]]\n{text}"))
+            .and_then(|chain| gateway(&world).prepare_chain(&chain).map(drop));
         assert!(
             matches!(&checked, Err(Error::Invalid { candidates, .. }) if candidates.contains(&valid.into())),
             "{checked:?}"

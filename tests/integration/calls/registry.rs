@@ -57,7 +57,7 @@ fn a_librarys_registry_folder_that_is_missing_refuses_every_cli() {
         assert_eq!(result.state, State::Denied);
         let error = result.error.unwrap();
         assert!(error.contains("registry folder") && error.contains(folder.to_str().unwrap()), "{error}");
-        assert!(gateway.spec("git").is_err());
+        assert!(gateway.call(&cli_gateway::Request::cli("git")).unwrap().state == cli_gateway::State::Denied);
     }
 }
 

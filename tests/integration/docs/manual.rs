@@ -1,8 +1,6 @@
 //! The operators, the README and what else is shipped for people to read.
 
-use std::fs;
-
-use crate::world::{Launch, World, example_program, source};
+use crate::world::{Launch, World, example_program};
 
 pub(crate) const OPERATORS: [&str; 9] =
     ["claude", "codex", "opencode", "mcode", "kilo", "crush", "goose", "qoder", "hermes"];

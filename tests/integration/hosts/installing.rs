@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::docs::manual::{OPERATORS, operator};
-use crate::world::{Launch, World, source};
+use crate::world::{Launch, World};
 
 const SKILL: &str = "skills/cli-gateway-foreman/SKILL.md";
 

@@ -163,7 +163,7 @@ fn a_later_call_that_was_taken_out_of_the_ledger_too_is_still_said() {
 fn an_option_of_another_view_is_never_ignored_without_a_word() {
     let world = World::new();
     world.run("run --task-id t tool out a").exits(0);
-    world.run("task t --markdown --all").exits(0).stderr_has("--all does nothing without --tree");
+    world.run("task t --markdown --all").exits(2).stderr_has("--all");
     world.run("task t --tree --all").exits(0).omits("does nothing");
     world.run("task t --bundle t.zip --stat").exits(2);
     world.run("replay last --stdout --speed 2").exits(0).prints("a").stderr_has("nothing without --timed");
