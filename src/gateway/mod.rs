@@ -1,19 +1,13 @@
 //! The library's operations, one a file. Each is a method of [`Gateway`]: a request in, typed data out.
 
-mod accept;
 mod bundle;
 mod call;
 mod chain;
-mod checks;
 pub(crate) mod detached_chain;
 mod doctor;
-mod drop_order;
 mod follow;
-mod landing;
 pub(crate) mod logs;
 mod mask;
-pub(crate) mod order;
-mod ordered;
 mod prune;
 mod replay;
 mod request;
@@ -28,15 +22,15 @@ mod verify;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use accept::AcceptRequest;
+pub use crate::work::accept::request::AcceptRequest;
+pub use crate::work::order::drop::DroppedOrder;
+pub use crate::work::order::make::OrderRequest;
 pub use bundle::{BundleRequest, Bundled};
 pub use call::{FinishedCall, PreparedCall};
 pub use chain::PreparedChain;
 pub use doctor::{Diagnosis, DoctorRequest};
-pub use drop_order::DroppedOrder;
 pub(crate) use follow::Followers;
 pub use mask::{Masking, Written};
-pub use order::OrderRequest;
 pub use prune::{PruneRequest, Pruned};
 pub(crate) use replay::Pace;
 pub use request::Request;

@@ -5,7 +5,7 @@ pub(crate) mod latest_acceptance;
 pub(crate) mod list;
 pub(crate) mod lost;
 pub(crate) mod reports;
-pub(crate) mod status;
+pub(crate) mod standing;
 
 use std::collections::{HashMap, HashSet};
 

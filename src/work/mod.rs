@@ -2,4 +2,5 @@
 
 pub(crate) mod accept;
 pub(crate) mod acceptance;
+pub(crate) mod checks;
 pub(crate) mod order;

@@ -1,5 +1,8 @@
 //! A task's order, as it is sealed and read back.
 
+pub(crate) mod drop;
+pub(crate) mod make;
+pub(crate) mod opened;
 pub(crate) mod text;
 
 use std::collections::BTreeMap;

@@ -10,7 +10,6 @@ use input::Stop;
 
 use self::judge::Case;
 use crate::base::units::show_size;
-use crate::gateway::order::headless_and_idle;
 use crate::gateway::{AcceptRequest, Gateway};
 use crate::hosts::install::Host;
 use crate::model::{Error, Result};
@@ -21,6 +20,7 @@ use crate::verify::report::MAX_REPORT;
 use crate::work::accept::record::false_claims;
 use crate::work::acceptance::Acceptance;
 use crate::work::order::ORDER;
+use crate::work::order::make::headless_and_idle;
 
 /// How often an operator is sent back for one piece of work.
 const MOST_RETURNS: u32 = 2;

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Gateway, Request};
 use crate::base::text::{excerpt, printable};
 use crate::call::GatewayResult;
+use crate::gateway::{Gateway, Request};
 use crate::model::{Error, Result, Verdict};
 use crate::plan::{Options, Planner, Target};
 use crate::spec::cli::StdinMode;
@@ -56,7 +56,7 @@ impl Gateway {
     }
 
     /// `options` has the task and the limits.
-    pub(super) fn run_check(
+    pub(crate) fn run_check(
         &self,
         check: &OrderCheck,
         folder: &Path,

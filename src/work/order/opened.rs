@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::order::{OrderBody, Start};
-use super::{AcceptRequest, Gateway};
+use super::make::{OrderBody, Start};
 use crate::base::digest::random_tag;
 use crate::base::text::printable;
+use crate::gateway::{AcceptRequest, Gateway};
 use crate::model::{Context, Error, Result};
 use crate::plan::Environment;
 use crate::store::Store;
@@ -17,32 +17,32 @@ use crate::workspace::trees::{Tree, Trees};
 use crate::workspace::worktree::{Shared, Worktree};
 use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace, list};
 
-pub(super) struct Ordered<'a> {
-    pub(super) gateway: &'a Gateway,
-    pub(super) store: &'a Store,
-    pub(super) order: Order,
-    pub(super) start: Option<Start>,
+pub(crate) struct Ordered<'a> {
+    pub(crate) gateway: &'a Gateway,
+    pub(crate) store: &'a Store,
+    pub(crate) order: Order,
+    pub(crate) start: Option<Start>,
     rules: Rules,
 }
 
 impl<'a> Ordered<'a> {
-    pub(super) fn open(gateway: &'a Gateway, store: &'a Store, record: &Record) -> Result<Self> {
+    pub(crate) fn open(gateway: &'a Gateway, store: &'a Store, record: &Record) -> Result<Self> {
         let OrderBody { order, rules, start } = store.vouched_body(record)?;
         Ok(Self { gateway, store, order, start, rules })
     }
 
     /// It is read by the rules that held at the order.
-    pub(super) fn workspace_at(&self, root: &str) -> Result<Workspace> {
+    pub(crate) fn workspace_at(&self, root: &str) -> Result<Workspace> {
         Workspace::open(root.as_ref(), &self.gateway.environment().variables, &self.store.dir, Some(self.rules.clone()))
     }
 
     /// The tree that the order was made in.
-    pub(super) fn origin(&self) -> Result<Workspace> {
+    pub(crate) fn origin(&self) -> Result<Workspace> {
         self.workspace_at(self.order.origin.as_ref().unwrap_or(&self.order.root))
     }
 
     /// An older order kept no tree, so its start is worked out from the end and the calls' patches.
-    pub(super) fn start_tree(
+    pub(crate) fn start_tree(
         &self,
         trees: &Trees,
         (at_order, now): (&TreeState, &TreeState),
@@ -59,7 +59,7 @@ impl<'a> Ordered<'a> {
     }
 
     /// Runs the checks in the order's tree, or in a copy of it.
-    pub(super) fn run_checks(&self, root: &Path, request: &AcceptRequest) -> Result<Vec<CheckRun>> {
+    pub(crate) fn run_checks(&self, root: &Path, request: &AcceptRequest) -> Result<Vec<CheckRun>> {
         let moved = |path: &String| match Path::new(path).strip_prefix(&self.order.root) {
             Ok(inner) => root.iter().chain(inner).collect::<PathBuf>().to_string_lossy().into_owned(),
             Err(_) => path.clone(),
@@ -76,7 +76,7 @@ impl<'a> Ordered<'a> {
     }
 
     /// What has happened since the order to the things that a worktree cannot keep apart.
-    pub(super) fn changes_outside(&self, trees: &Trees) -> Result<Vec<String>> {
+    pub(crate) fn changes_outside(&self, trees: &Trees) -> Result<Vec<String>> {
         let (Some(start), Some(origin)) = (&self.start, &self.order.origin) else { return Ok(Vec::new()) };
         if !Path::new(origin).join(".git").exists() {
             return Ok(Vec::new());
@@ -102,7 +102,7 @@ impl<'a> Ordered<'a> {
     }
 
     /// Says what was saved from it. `known` are the files of which there is another copy.
-    pub(super) fn remove_worktree(&self, known: &TreeState) -> Vec<String> {
+    pub(crate) fn remove_worktree(&self, known: &TreeState) -> Vec<String> {
         let Some(origin) = &self.order.origin else { return Vec::new() };
         let (variables, commit) =
             (self.gateway.environment().variables, self.start.as_ref().and_then(|it| it.worktree_commit.clone()));
@@ -113,7 +113,7 @@ impl<'a> Ordered<'a> {
 
 impl Gateway {
     /// The caller, moved to the task's worktree if its order has one.
-    pub(super) fn caller_in_task(&self, task: Option<&String>, is_prompt: bool) -> Result<Environment> {
+    pub(crate) fn caller_in_task(&self, task: Option<&String>, is_prompt: bool) -> Result<Environment> {
         let caller = self.environment();
         let Some(task) = task.cloned().or_else(|| caller.task()) else { return Ok(caller) };
         let folder = folder_in_worktree(&self.store()?, &task, caller.folder.as_deref(), is_prompt)?;

@@ -2,23 +2,23 @@
 
 use std::path::Path;
 
-use super::AcceptRequest;
-use super::accept::{seal, write};
-use super::order::plain_name;
-use super::ordered::Ordered;
+use super::request::{seal, write};
 use crate::base::digest::random_tag;
 use crate::base::text::{excerpt, printable, shell_quote};
+use crate::gateway::AcceptRequest;
 use crate::model::{Error, Result};
 use crate::work::accept::record::Report;
 use crate::work::acceptance::{ACCEPTANCE, Acceptance, CheckRun};
 use crate::work::order::Order;
+use crate::work::order::make::plain_name;
+use crate::work::order::opened::Ordered;
 use crate::workspace::landing::Landing;
 use crate::workspace::trees::{Tree, TreeId, Trees, Work};
 use crate::workspace::{Commit, Head, NewBranch};
 
 impl Ordered<'_> {
     /// The acceptance of work that has left its worktree. That work is not judged again.
-    pub(super) fn landed(&self) -> Result<Option<Acceptance>> {
+    pub(crate) fn landed(&self) -> Result<Option<Acceptance>> {
         // An acceptance that was altered is found when the work is judged, as any altered log is.
         let mut earlier = self.store.acceptances(&self.order.task).unwrap_or_default();
         earlier.retain(|it| self.order.origin.is_some() && (it.applied_to.is_some() || it.branch.is_some()));
@@ -34,7 +34,7 @@ impl Ordered<'_> {
     }
 
     /// Work that has landed in one way can still land in another, from its kept tree.
-    pub(super) fn land_again(
+    pub(crate) fn land_again(
         &self,
         mut landed: Acceptance,
         request: &AcceptRequest,
@@ -63,7 +63,7 @@ impl Ordered<'_> {
     }
 
     /// Seals the acceptance with where the work went, or with why it did not. The worktree goes last.
-    pub(super) fn land(
+    pub(crate) fn land(
         &self,
         mut acceptance: Acceptance,
         (work, judged): (&Work, &Tree),

@@ -4,12 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Gateway;
-use super::ordered::Ordered;
 use crate::base::files;
 use crate::base::text::printable;
 use crate::base::units::show_size;
 use crate::exec::{Cancel, LINEAGE};
+use crate::gateway::Gateway;
 use crate::model::{Context, Error, Result};
 use crate::plan::Options;
 use crate::spec::source::read_file;
@@ -20,6 +19,7 @@ use crate::verify::report::MAX_REPORT;
 use crate::work::accept::record;
 use crate::work::accept::record::{Case, Judged, Report};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance};
+use crate::work::order::opened::Ordered;
 use crate::work::order::{ORDER, Order, SealedRecord, TREE_SECTION};
 use crate::workspace::trees::{Tree, Work};
 use crate::workspace::{TreePath, TreeState, list, worktree};
@@ -38,13 +38,13 @@ pub struct AcceptRequest {
     task: String,
     report: Option<ReportSource>,
     seal: Option<String>,
-    pub(super) apply: bool,
-    pub(super) onto: Option<String>,
-    pub(super) branch: Option<String>,
+    pub(crate) apply: bool,
+    pub(crate) onto: Option<String>,
+    pub(crate) branch: Option<String>,
     dry_run: bool,
-    pub(super) registered_checks_only: bool,
+    pub(crate) registered_checks_only: bool,
     /// What each check's call gets.
-    pub(super) options: Options,
+    pub(crate) options: Options,
 }
 
 #[derive(Clone, Debug)]
@@ -262,7 +262,7 @@ impl Gateway {
     }
 }
 
-pub(super) fn order_record(store: &Store, task: &str) -> Result<Record> {
+pub(crate) fn order_record(store: &Store, task: &str) -> Result<Record> {
     store.records(task, Some(ORDER))?.pop().ok_or_else(|| {
         let (task, dir) = (printable(task), store.dir.display());
         Error::usage(format!("the task `{task}` has no order in {dir}; make one before the work starts"))
@@ -314,14 +314,14 @@ fn known_paths(store: &Store, order: &Order, at_order: &TreeState) -> Result<Vec
     Ok(paths)
 }
 
-pub(super) fn write(store: &Store, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
+pub(crate) fn write(store: &Store, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
     match acceptance.dry_run {
         true => Ok(acceptance),
         false => seal(&store.draft_record(ACCEPTANCE, &acceptance.task), acceptance, report),
     }
 }
 
-pub(super) fn seal(draft: &Draft<'_>, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
+pub(crate) fn seal(draft: &Draft<'_>, acceptance: Acceptance, report: Option<&Report>) -> Result<Acceptance> {
     let acceptance = Acceptance { record: None, ..acceptance };
     let record = draft.write(&acceptance, |writer| match report {
         Some(report) => writer.add_section(REPORT_SECTION, |out| out.write_all(report.text.as_bytes())),

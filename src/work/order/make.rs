@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Gateway;
 use crate::base::digest::random_tag;
 use crate::base::files;
 use crate::base::text::printable;
 use crate::exec::Cancel;
+use crate::gateway::Gateway;
 use crate::model::{Context, Error, Result};
 use crate::plan::Target;
 use crate::spec::cli::{Access, Spec};
@@ -21,24 +21,24 @@ use crate::workspace::{Globs, Head, Rules, TreePath, TreeState, Workspace};
 
 /// What an order's record says.
 #[derive(Serialize, Deserialize)]
-pub(super) struct OrderBody {
+pub(crate) struct OrderBody {
     #[serde(flatten)]
-    pub(super) order: Order,
-    pub(super) rules: Rules,
+    pub(crate) order: Order,
+    pub(crate) rules: Rules,
     /// Older orders have none.
     #[serde(default)]
-    pub(super) start: Option<Start>,
+    pub(crate) start: Option<Start>,
 }
 
 /// The tree that an order was made in, as it then stood.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Start {
-    pub(super) tree: TreeId,
-    pub(super) head: Head,
+pub(crate) struct Start {
+    pub(crate) tree: TreeId,
+    pub(crate) head: Head,
     /// The id of the kept [`Shared`].
-    pub(super) shared: String,
+    pub(crate) shared: String,
     /// The commit that the worktree started on.
-    pub(super) worktree_commit: Option<String>,
+    pub(crate) worktree_commit: Option<String>,
 }
 
 /// An order to make, for [`Gateway::order`]. Globs are as in `.gitignore`, from the work tree's root.
@@ -314,6 +314,6 @@ fn warnings_for(order: &Order, tree: &TreeState) -> Result<Vec<String>> {
 }
 
 /// The task's id as a part of a folder's name.
-pub(super) fn plain_name(task: &str) -> String {
+pub(crate) fn plain_name(task: &str) -> String {
     task.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect()
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Gateway;
-use super::accept::order_record;
-use super::ordered::Ordered;
+use super::opened::Ordered;
 use crate::base::text::printable;
+use crate::gateway::Gateway;
 use crate::log::is_running;
 use crate::model::{Error, Result};
 use crate::store::Query;
+use crate::work::accept::request::order_record;
 use crate::work::order::DROP;
 use crate::workspace::{TreeState, worktree};
 
