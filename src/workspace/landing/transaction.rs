@@ -42,6 +42,7 @@ struct Move {
     path: TreePath,
     /// The file that is to stand there. `None` for a deletion.
     new: Option<Stamp>,
+    replaces_a_file: bool,
 }
 
 /// Tells a file from a later version of it. A rename or a link leaves it as it is.
@@ -123,7 +124,14 @@ impl Transaction {
         stage(&folder.join("new"))?;
 
         self.new_folders = self.clear_the_way(change, &paths)?;
-        self.moves = paths.into_iter().map(|path| Move { new: Stamp::at(&self.staged(&path)), path }).collect();
+        self.moves = paths
+            .into_iter()
+            .map(|path| Move {
+                new: Stamp::at(&self.staged(&path)),
+                replaces_a_file: change.start.files.get(&path).is_some(),
+                path,
+            })
+            .collect();
         if let Some(Move { path, .. }) =
             self.moves.iter().find(|it| it.new.is_some() != change.end.files.get(&it.path).is_some())
         {
@@ -162,7 +170,7 @@ impl Transaction {
     }
 
     fn make_move(&self, number: usize, old: Option<&Metadata>, change: &Work, pause: Pause<'_>) -> io::Result<()> {
-        let Move { path, new } = &self.moves[number];
+        let Move { path, new, .. } = &self.moves[number];
         let (place, aside) = (path.under(self.root()), self.aside(number));
         for folder in path.folders().filter(|folder| new.is_some() && !folder.under(self.root()).is_dir()) {
             pause()?;
@@ -226,10 +234,10 @@ impl Transaction {
     }
 
     fn undo_move(&self, number: usize, pause: Pause<'_>) -> io::Result<()> {
-        let Move { path, new } = &self.moves[number];
+        let Move { path, new, replaces_a_file } = &self.moves[number];
         let (place, aside) = (path.under(self.root()), self.aside(number));
         let has_landed = new.is_some() && Stamp::at(&place) == *new && Stamp::at(&self.staged(path)).is_none();
-        if has_landed && Stamp::at(&aside).is_none() {
+        if has_landed && !replaces_a_file {
             pause()?;
             // Back to the stage, so that a second undo knows that this is done.
             fs::rename(&place, self.staged(path))?;
