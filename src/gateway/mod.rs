@@ -18,13 +18,11 @@ mod task;
 mod task_list;
 mod usage;
 mod verify;
+mod work;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use crate::work::accept::request::AcceptRequest;
-pub use crate::work::order::drop::DroppedOrder;
-pub use crate::work::order::make::OrderRequest;
 pub use bundle::{BundleRequest, Bundled};
 pub use call::{FinishedCall, PreparedCall};
 pub use chain::PreparedChain;

@@ -1,16 +1,20 @@
 //! How work was judged against its order, as it is sealed and read back.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::judge::Fault;
+use super::order::Order;
 use super::order::SealedRecord;
 use crate::log::is_record_name;
 use crate::model::{ChangeStatus, Result};
 use crate::store::Store;
-use crate::store::ledger::Entries;
+use crate::store::ledger::history::History;
 use crate::store::records::Record;
+use crate::workspace::{TreeState, Workspace, holds_blob};
 
 pub(crate) const ACCEPTANCE: &str = "acceptance";
 
@@ -69,7 +73,8 @@ pub struct Criterion {
     /// What holds, or why it was not judged. If it fails, its first fault.
     pub summary: String,
     /// Each reason why it fails.
-    pub faults: Vec<String>,
+    #[serde(deserialize_with = "Fault::read_all")]
+    pub faults: Vec<Fault>,
 }
 
 /// A file that changed since the order.
@@ -84,6 +89,9 @@ pub struct JudgedFile {
     pub authors: Vec<Author>,
     /// Why it is no part of the work: `check`, `own_file`, `report` or `ignores_itself`.
     pub by_product: Option<String>,
+    /// The blob id of its bytes as they were accepted or, once the work is applied, as they landed.
+    #[serde(default)]
+    pub blob: Option<String>,
     /// Why it stands in the way of acceptance.
     pub faults: Vec<String>,
 }
@@ -111,9 +119,12 @@ pub struct CheckRun {
 }
 
 impl Acceptance {
-    /// It is an error if the record was altered.
-    pub(crate) fn read(record: &Record, entries: &Entries) -> Result<Self> {
-        Ok(Self { record: Some(SealedRecord::of(record)), ..Store::body_by_seals(record, entries)? })
+    /// In the ledger's order. It is an error if any was altered.
+    pub(crate) fn all_of(records: &[Record], history: &History) -> Result<Vec<Self>> {
+        let mut records: Vec<&Record> = records.iter().collect();
+        records.sort_by_key(|record| history.entry(&record.log.id()).sealed);
+        let read = |record| Ok(Self { record: Some(SealedRecord::of(record)), ..history.verified_body(record)? });
+        records.into_iter().map(read).collect()
     }
 
     /// Whether a criterion fails. A dry run may be neither accepted nor rejected.
@@ -122,9 +133,38 @@ impl Acceptance {
     }
 
     /// Each reason why the criterion of this name fails.
-    pub(crate) fn faults(&self, name: &'static str) -> impl Iterator<Item = String> {
-        let is_named = move |criterion: &&Criterion| criterion.name == name;
-        self.criteria.iter().filter(is_named).flat_map(|criterion| criterion.faults.iter().cloned())
+    pub(crate) fn faults(&self, name: &'static str) -> impl Iterator<Item = &Fault> {
+        self.criteria.iter().filter(move |criterion| criterion.name == name).flat_map(|criterion| &criterion.faults)
+    }
+
+    /// Where the work went, or why it did not.
+    pub(crate) fn landing_remarks(&self) -> Vec<String> {
+        let labelled =
+            [("applied to", &self.applied_to), ("on the branch", &self.branch), ("not applied:", &self.apply_error)];
+        labelled.into_iter().filter_map(|(label, text)| Some(format!("{label} {}", text.as_ref()?))).collect()
+    }
+
+    /// Notes the bytes that each file of the work has in this tree.
+    pub(crate) fn note_blobs(&mut self, tree: &TreeState) {
+        for file in &mut self.files {
+            file.blob = tree.get(&file.path.as_str().into()).map(|content| content.id.clone());
+        }
+    }
+
+    /// The files of the work that are no longer as it left them. Nothing, if it is in no tree that can be read.
+    pub(crate) fn files_changed_since(&self, store: &Store, order: &Order) -> Vec<String> {
+        let root = Path::new(self.applied_to.as_ref().unwrap_or(&order.root));
+        if !root.is_dir() || (self.applied_to.is_none() && self.branch.is_some()) {
+            return Vec::new();
+        }
+        let work = self.files.iter().filter(|file| file.status.is_some() && file.by_product.is_none());
+        if self.kept_tree.is_none() {
+            // An older acceptance has a name for the whole tree, and nothing for each file.
+            let now = self.applied_to.is_none().then(|| Workspace::name_now(root, &store.dir)).flatten();
+            return work.filter(|_| now.is_some() && now != self.tree).map(|file| file.path.clone()).collect();
+        }
+        let changed = work.filter(|file| !holds_blob(&root.join(&file.path), file.blob.as_deref()));
+        changed.map(|file| file.path.clone()).collect()
     }
 
     /// The ids of the calls that it rests on: those that changed its files, and its checks.
@@ -138,8 +178,8 @@ impl Acceptance {
 
 impl Criterion {
     /// `holds` says what is so if there are no faults.
-    pub(crate) fn judged(name: &str, holds: impl Into<String>, faults: Vec<String>) -> Self {
-        let summary = faults.first().cloned().unwrap_or_else(|| holds.into());
+    pub(crate) fn judged(name: &str, holds: impl Into<String>, faults: Vec<Fault>) -> Self {
+        let summary = faults.first().map(Fault::to_string).unwrap_or_else(|| holds.into());
         Self { name: name.into(), ok: Some(faults.is_empty()), summary, faults }
     }
 
@@ -151,15 +191,6 @@ impl Criterion {
 impl Store {
     /// The task's acceptances, oldest first. It is an error if one was altered.
     pub(crate) fn acceptances(&self, task: &str) -> Result<Vec<Acceptance>> {
-        let (records, entries) = self.acceptance_records(task)?;
-        records.iter().map(|record| Acceptance::read(record, &entries)).collect()
-    }
-
-    /// The records of the task's acceptances, oldest first, and their entries in the ledger.
-    pub(crate) fn acceptance_records(&self, task: &str) -> Result<(Vec<Record>, Entries)> {
-        let records = self.records(task, Some(ACCEPTANCE))?;
-        let ids: BTreeSet<String> = records.iter().map(|record| record.log.id()).collect();
-        let entries = if ids.is_empty() { Entries::new() } else { self.entered_seals(|id| ids.contains(id))? };
-        Ok((records, entries))
+        Acceptance::all_of(&self.records(task, Some(ACCEPTANCE))?, &self.history(task)?)
     }
 }

@@ -98,7 +98,8 @@ impl Confined {
         let target = Target::Cli(&merged.name, Ok(&merged));
         let fault = merged.disabled().or_else(|| {
             let cannot_be_held = format!("it cannot be held to access `{}`", self.cap);
-            let missing = self.gateway.program_of(target, &[], self.folder(), false).is_err();
+            let missing =
+                self.gateway.desk().is_ok_and(|desk| desk.program_of(target, &[], self.folder(), false).is_err());
             let missing =
                 missing.then(|| "it is not installed, or not on the server's PATH outside the project".into());
             let fault = missing.or((is_agent && levels.is_empty()).then_some(cannot_be_held));
@@ -156,7 +157,8 @@ impl Confined {
             return Err(Error::usage(printable(&format!("no call and no order belongs to the task `{id}`"))));
         }
         let folders = task.atoms.iter().map(|atom| atom.result.cwd.as_deref());
-        if !folders.chain(task.order.iter().map(|order| Some(&*order.folder))).all(|cwd| self.fence.holds(cwd)) {
+        if !folders.chain(task.standing.order.iter().map(|order| Some(&*order.folder))).all(|cwd| self.fence.holds(cwd))
+        {
             return Err(self.fence.outside(&format!("the task `{id}` has work")));
         }
         Ok(task)

@@ -11,12 +11,14 @@ use crate::base::text::printable;
 use crate::call::Recording;
 use crate::engine::live;
 use crate::exec::Cancel;
-use crate::gateway::{AcceptRequest, Gateway, OrderRequest};
+use crate::gateway::Gateway;
 use crate::model::{Error, Result, State, Stream};
 use crate::plan::{Options, Planner, Target};
 use crate::registry::PackedRegistry;
+use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::Acceptance;
 use crate::work::order::Order;
+use crate::work::order::make::OrderRequest;
 
 /// The hidden flag with which the recorder runs [`judge`].
 pub(crate) const JUDGE_FLAG: &str = "judge-stdin";
@@ -65,7 +67,7 @@ impl Confined {
     }
 
     fn check_check(&self, command: &str, folder: &Path) -> Result<()> {
-        let argv = self.gateway.seal_check(command, folder, true)?.argv;
+        let argv = self.gateway.desk()?.seal_check(command, folder, true)?.argv;
         self.check_command(&argv[0], &argv[1..], folder)
             .map_err(|why| Error::usage(printable(&format!("cannot use the check `{command}`: {why}"))))
     }

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use super::request::{seal, write};
+use super::sealing::Attached;
 use crate::base::digest::random_tag;
 use crate::base::text::{excerpt, printable, shell_quote};
-use crate::gateway::AcceptRequest;
 use crate::model::{Error, Result};
-use crate::work::accept::record::Report;
+use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::{ACCEPTANCE, Acceptance, CheckRun};
 use crate::work::order::Order;
 use crate::work::order::make::plain_name;
@@ -34,11 +33,11 @@ impl Ordered<'_> {
     }
 
     /// Work that has landed in one way can still land in another, from its kept tree.
-    pub(crate) fn land_again(
+    pub(super) fn land_again(
         &self,
         mut landed: Acceptance,
         request: &AcceptRequest,
-        report: Option<&Report>,
+        attached: &Attached,
     ) -> Result<Acceptance> {
         let is_new = match &request.branch {
             Some(name) => landed.branch.as_ref() != Some(name) || self.origin()?.tip_of(name)?.is_none(),
@@ -51,9 +50,12 @@ impl Ordered<'_> {
         let trees = self.origin()?.trees(&self.order.task)?;
         let end = landed.kept_tree.clone().map(|id| trees.load(&TreeId(id))).transpose()?;
         match (self.start.as_ref(), end) {
-            (Some(start), Some(end)) if is_new => {
-                self.land(landed, (&Work { start: trees.load(&start.tree)?, end: end.clone() }, &end), request, report)
-            }
+            (Some(start), Some(end)) if is_new => self.land(
+                landed,
+                (&Work { start: trees.load(&start.tree)?, end: end.clone() }, &end),
+                request,
+                attached,
+            ),
             _ if is_new => Err(Error::usage("the work has landed already, and its order is too old to have kept it")),
             (_, end) => {
                 landed.warnings.extend(self.remove_worktree(&end.unwrap_or_default().files));
@@ -63,16 +65,16 @@ impl Ordered<'_> {
     }
 
     /// Seals the acceptance with where the work went, or with why it did not. The worktree goes last.
-    pub(crate) fn land(
+    pub(super) fn land(
         &self,
         mut acceptance: Acceptance,
         (work, judged): (&Work, &Tree),
         request: &AcceptRequest,
-        report: Option<&Report>,
+        attached: &Attached,
     ) -> Result<Acceptance> {
         let landed = match &request.branch {
-            Some(name) => self.commit(name, work, &mut acceptance, request, report),
-            None => self.apply(work, &mut acceptance, request, report),
+            Some(name) => self.commit(name, work, &mut acceptance, request, attached),
+            None => self.apply(work, &mut acceptance, request, attached),
         };
         let is_there = Path::new(&self.order.root).exists();
         match landed {
@@ -83,7 +85,7 @@ impl Ordered<'_> {
             Err(error) => {
                 let place = if is_there { format!("is still in {}", self.order.root) } else { "is still kept".into() };
                 acceptance.apply_error = Some(format!("{error}; the work {place}"));
-                write(self.store, acceptance, report)
+                attached.write(self.store, acceptance)
             }
         }
     }
@@ -93,7 +95,7 @@ impl Ordered<'_> {
         work: &Work,
         acceptance: &mut Acceptance,
         request: &AcceptRequest,
-        report: Option<&Report>,
+        attached: &Attached,
     ) -> Result<Acceptance> {
         let mut target = self.origin()?;
         let (trees, root) = (target.trees(&self.order.task)?, target.root().to_owned());
@@ -105,11 +107,10 @@ impl Ordered<'_> {
         let draft = self.store.draft_record(ACCEPTANCE, &self.order.task);
         landing.write(&merge, Some(&draft.path), |_, copies| {
             let replaced_files = copies.map(|folder| folder.to_string_lossy().into_owned());
-            seal(
-                &draft,
-                Acceptance { applied_to: self.order.origin.clone(), replaced_files, ..acceptance.clone() },
-                report,
-            )
+            let mut applied =
+                Acceptance { applied_to: self.order.origin.clone(), replaced_files, ..acceptance.clone() };
+            applied.note_blobs(&merge.result().files);
+            attached.seal(&draft, applied)
         })
     }
 
@@ -136,7 +137,7 @@ impl Ordered<'_> {
         work: &Work,
         acceptance: &mut Acceptance,
         request: &AcceptRequest,
-        report: Option<&Report>,
+        attached: &Attached,
     ) -> Result<Acceptance> {
         let origin = self.origin()?;
         let trees = origin.trees(&self.order.task)?;
@@ -158,7 +159,7 @@ impl Ordered<'_> {
             (Err(_), Some(tip)) => on(Some(&tip)),
             (commit, _) => commit,
         }?;
-        let sealed = write(self.store, Acceptance { branch: Some(name.into()), ..acceptance.clone() }, report)?;
+        let sealed = attached.write(self.store, Acceptance { branch: Some(name.into()), ..acceptance.clone() })?;
         let own_tip = Head::of(self.order.root.as_ref()).commit.filter(|tip| Some(tip) != head.commit.as_ref());
         let own_tip = own_tip.filter(|_| Path::new(&self.order.root).exists());
         let seal = sealed.record.as_ref().map_or("", |record| &record.seal);

@@ -5,16 +5,17 @@ use std::path::Path;
 
 use crate::base::text::{excerpt, printable};
 use crate::call::GatewayResult;
-use crate::gateway::{Gateway, Request};
+use crate::engine::Engine;
 use crate::model::{Error, Result, Verdict};
 use crate::plan::{Options, Planner, Target};
 use crate::spec::cli::StdinMode;
+use crate::work::Desk;
 use crate::work::acceptance::CheckRun;
 use crate::work::order::{OrderCheck, SealedProgram};
 
 const SHELL_WORDS: [&str; 10] = ["&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"];
 
-impl Gateway {
+impl Desk {
     pub(crate) fn seal_check(&self, command: &str, folder: &Path, registered: bool) -> Result<OrderCheck> {
         let refuse = |why: String| {
             Error::usage(printable(&format!("cannot use the check `{command}`: {why}"))).with_argument("check")
@@ -45,7 +46,7 @@ impl Gateway {
         folder: &Path,
         must_be_allowed: bool,
     ) -> Result<SealedProgram, String> {
-        let (caller, options) = (self.environment(), Options::new().cwd(folder));
+        let (caller, options) = (self.caller.clone(), Options::new().cwd(folder));
         let plan = Planner::new(&caller, target, args, &options).plan().map_err(|error| error.to_string())?;
         if let Some(refusal) = plan.refusal.as_ref().filter(|_| must_be_allowed) {
             return Err(refusal.message.clone());
@@ -77,13 +78,15 @@ impl Gateway {
             }
             Ok(_) => {}
         }
-        let request = if registered {
-            Request::cli(&check.argv[0]).args(&check.argv[1..])
-        } else {
-            Request::command(&check.argv)
-        };
         let options = options.clone().cwd(folder).stdin(StdinMode::Null).capture(true).changes(true);
-        let result = self.call(&request.options(options))?;
+        let (name, args) = (&check.argv[0], check.argv[1..].iter().map(Into::into).collect::<Vec<_>>());
+        let (program, spec) = (name.into(), registered.then(|| self.registry.get(name)));
+        let target =
+            spec.as_ref().map_or(Target::Command(&program, &self.registry), |spec| Target::Cli(name, spec.as_ref()));
+        let mut plan = Planner::new(&self.caller, target, &args, &options).plan()?;
+        plan.keep_worktree_apart(&self.caller);
+        let engine = Engine { store: &self.store, caller: &self.caller, cancel: &options.cancel, sole_call: false };
+        let result = engine.call(&plan, &mut ())?.recording.result()?;
         Ok(CheckRun { command: check.command.clone(), fault: fault_of(&result), call: Some(result.id) })
     }
 }

@@ -9,11 +9,12 @@ use crate::base::digest::random_tag;
 use crate::base::files;
 use crate::base::text::printable;
 use crate::exec::Cancel;
-use crate::gateway::Gateway;
+use crate::log::record_kind;
 use crate::model::{Context, Error, Result};
 use crate::plan::Target;
 use crate::spec::cli::{Access, Spec};
 use crate::store::Store;
+use crate::work::Desk;
 use crate::work::order::{Delegate, ORDER, Order, SealedRecord, TREE_SECTION};
 use crate::workspace::trees::TreeId;
 use crate::workspace::worktree::{self, Shared, Worktree};
@@ -41,7 +42,7 @@ pub(crate) struct Start {
     pub(crate) worktree_commit: Option<String>,
 }
 
-/// An order to make, for [`Gateway::order`]. Globs are as in `.gitignore`, from the work tree's root.
+/// An order to make, for [`Gateway::order`](crate::Gateway::order). Globs are as in `.gitignore`, from the work tree's root.
 ///
 /// ```
 /// use cli_gateway::OrderRequest;
@@ -139,15 +140,10 @@ struct Site {
     rules: Rules,
 }
 
-impl Gateway {
-    /// Seals an order for a task, with the tree as it stands. [`Gateway::accept`] holds the work against it.
-    ///
-    /// # Errors
-    /// [`Error::Usage`] if the task has an order, the folder is in no git work tree, a glob is malformed, or a delegate
-    /// or a check cannot be found. Nothing is then left behind.
-    pub fn order(&self, request: &OrderRequest) -> Result<Order> {
+impl Desk {
+    pub(crate) fn order(&self, request: &OrderRequest) -> Result<Order> {
         request.validate()?;
-        let (store, caller) = (self.store()?, self.environment());
+        let (store, caller) = (self.store.clone(), self.caller.clone());
         let folder = caller.resolve(request.cwd.as_deref().unwrap_or(Path::new(".")));
         let folder =
             files::real_path(&folder).at("find", &folder).map_err(|error| error.into_usage().with_argument("cwd"))?;
@@ -159,6 +155,16 @@ impl Gateway {
             let (task, id) = (printable(&request.task), earlier.log.id());
             return Err(Error::usage(format!("the task `{task}` has an order already, {id}; use another task id"))
                 .with_argument("task"));
+        }
+        let history = store.history(&request.task)?;
+        if let Some((id, _)) =
+            history.entries.iter().find(|(id, entry)| record_kind(id) == Some(ORDER) && !entry.is_pruned)
+        {
+            let message = format!(
+                "the task `{}` had an order, {id}, which is missing; use another task id",
+                printable(&request.task)
+            );
+            return Err(Error::usage(message).with_argument("task"));
         }
         let cleared = worktree::clear_dead(&caller.variables);
         let mut workspace = Workspace::open(&root, &caller.variables, &store.dir, None)?;
@@ -194,14 +200,6 @@ impl Gateway {
         Ok(Order { record: Some(SealedRecord::of(&record)), ..body.order })
     }
 
-    /// The order of a task, if it has one.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] if its record was altered, or the task has several.
-    pub fn order_of(&self, task: &str) -> Result<Option<Order>> {
-        self.store()?.order_of(task)
-    }
-
     fn site_in(
         &self,
         store: &Store,
@@ -212,7 +210,7 @@ impl Gateway {
         let mut folder = worktree.to_owned();
         folder.extend(inner.strip_prefix(origin).into_iter().flatten());
         std::fs::create_dir_all(&folder).at("create", &folder)?;
-        let mut workspace = Workspace::open(worktree, &self.environment().variables, &store.dir, None)?;
+        let mut workspace = Workspace::open(worktree, &self.caller.variables, &store.dir, None)?;
         let copied: Vec<TreePath> = files.paths().cloned().collect();
         let (tree, rules) = (workspace.read_every_file(&copied)?, workspace.rules().clone());
         Ok(Site { root: worktree.to_owned(), folder, origin: Some(origin.into()), tree, rules })
@@ -301,12 +299,10 @@ fn warnings_for(order: &Order, tree: &TreeState) -> Result<Vec<String>> {
             warnings.push(format!("the {kind} `{glob}` matches no file; globs start at {}", order.root));
         }
     }
-    let (scope, protect) = (Globs::new(&order.scope)?, Globs::new(&order.protect)?);
-    let may_change =
-        |path: &TreePath| !order.read_only && (scope.is_empty() || scope.matches(path)) && !protect.matches(path);
+    let bounds = order.bounds()?;
     for check in &order.checks {
         let program = TreePath::relative(order.root.as_ref(), check.program.path.as_ref());
-        if let Some(path) = program.filter(|path| tree.get(path).is_some() && may_change(path)) {
+        if let Some(path) = program.filter(|path| tree.get(path).is_some() && !bounds.forbids(path)) {
             warnings.push(format!("the work may rewrite {path}, which is a check; protect it"));
         }
     }

@@ -1,17 +1,16 @@
 //! A task's order, as it is sealed and read back.
 
-pub(crate) mod drop;
+pub(crate) mod closing;
 pub(crate) mod make;
 pub(crate) mod opened;
 pub(crate) mod text;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
@@ -19,12 +18,14 @@ use crate::base::text::printable;
 use crate::base::{files, locks};
 use crate::model::{Context, Error, Result};
 use crate::spec::cli::Access;
-use crate::store::Store;
-use crate::store::ledger;
-use crate::store::ledger::Entries;
+use crate::store::ledger::history::History;
+pub(crate) use crate::store::records::ORDER;
 use crate::store::records::Record;
+use crate::store::{Among, Query, Store};
+use crate::work::acceptance::{ACCEPTANCE, Acceptance};
+use crate::work::judge::Bounds;
+use crate::workspace::Globs;
 
-pub(crate) const ORDER: &str = "order";
 /// The record that closes an order whose work is not wanted.
 pub(crate) const DROP: &str = "drop";
 /// The section of an order's record that lists the files of its tree.
@@ -149,44 +150,54 @@ impl SealedRecord {
     }
 }
 
-impl Store {
-    /// The task's order. It is an error if that was altered, or if the task has several.
-    pub(crate) fn order_of(&self, task: &str) -> Result<Option<Order>> {
-        self.read_order(&self.records(task, Some(ORDER))?)
+impl Order {
+    pub(crate) fn bounds(&self) -> Result<Bounds> {
+        let (scope, protect) = (Globs::new(&self.scope)?, Globs::new(&self.protect)?);
+        Ok(Bounds { scope, protect, read_only: self.read_only, needs_work: true })
     }
 
-    /// The order among all of a task's records of that kind.
-    pub(crate) fn read_order(&self, records: &[Record]) -> Result<Option<Order>> {
+    /// The order among all of a task's records of that kind. It is an error if it was altered, or if there are several.
+    pub(crate) fn among(records: &[Record], history: &History) -> Result<Option<Self>> {
         match records {
             [] => Ok(None),
-            [record] => Ok(Some(Order { record: Some(SealedRecord::of(record)), ..self.vouched_body(record)? })),
+            [record] => Ok(Some(Self { record: Some(SealedRecord::of(record)), ..history.verified_body(record)? })),
             several => {
                 let ids: Vec<String> = several.iter().map(|record| record.log.id()).collect();
                 Err(Error::invalid(format!("the task has {} orders, and may have one: {}", ids.len(), ids.join(", "))))
             }
         }
     }
+}
 
-    /// What a record says, if it matches both its own seal and the ledger's.
-    pub(crate) fn vouched_body<T: DeserializeOwned>(&self, record: &Record) -> Result<T> {
-        let id = record.log.id();
-        Self::body_by_seals(record, &self.entered_seals(|entered| entered == id)?)
+impl Store {
+    pub(crate) fn order_of(&self, task: &str) -> Result<Option<Order>> {
+        Order::among(&self.records(task, Some(ORDER))?, &self.history(task)?)
     }
 
-    /// The first entry that the ledger has for each wanted id.
-    pub(crate) fn entered_seals(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Entries> {
-        ledger::first_entries(&self.dir, is_wanted).at("read", &self.dir.join(ledger::FILE))
-    }
-
-    /// As [`Self::vouched_body`], for many records with one reading of the ledger.
-    pub(crate) fn body_by_seals<T: DeserializeOwned>(record: &Record, seals: &Entries) -> Result<T> {
-        let (body, entered) = (record.body()?, seals.get(&record.log.id()).map(|entry| &entry.seal));
-        let fault = match entered {
-            None => "the ledger does not have it",
-            entered if entered != record.log.seal.as_ref() => "altered: its seal is not the one in the ledger",
-            Some(_) => return Ok(body),
-        };
-        Err(Error::invalid(format!("cannot use the record {}: {fault}", record.log.path.display())))
+    /// The tasks whose work may yet be accepted, or is still to land.
+    pub(crate) fn open_orders(&self) -> Result<Vec<String>> {
+        let mut open = BTreeMap::new();
+        for row in self.select_oldest_first(Query { among: Among::All, in_a_task: true, ..Query::default() })? {
+            let (task, record) = (row.task.unwrap_or_default(), || Record::open(&self.path_of(&row.id)));
+            match (row.record.as_deref(), open.get_mut(&task)) {
+                (Some(ORDER), _) => {
+                    let order = record().and_then(|record| record.body::<Order>()).ok();
+                    let has_worktree = order.is_some_and(|it| it.origin.is_some() && Path::new(&it.root).exists());
+                    open.insert(task, (true, has_worktree));
+                }
+                (Some(ACCEPTANCE), Some((is_open, _))) => {
+                    *is_open = !record().and_then(|record| record.body::<Acceptance>()).is_ok_and(|it| it.accepted);
+                }
+                (None, Some((is_open, _))) => *is_open = true,
+                (Some(DROP), _) => drop(open.remove(&task)),
+                _ => {}
+            }
+        }
+        Ok(open
+            .into_iter()
+            .filter(|(_, (is_open, has_worktree))| *is_open || *has_worktree)
+            .map(|(task, _)| task)
+            .collect())
     }
 
     /// Whether an order was ever begun for the task here. It is far cheaper than looking for the order.

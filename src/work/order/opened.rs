@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use super::make::{OrderBody, Start};
 use crate::base::digest::random_tag;
 use crate::base::text::printable;
-use crate::gateway::{AcceptRequest, Gateway};
+use crate::call::net_change::NetChange;
 use crate::model::{Context, Error, Result};
-use crate::plan::Environment;
 use crate::store::Store;
 use crate::store::records::Record;
+use crate::work::Desk;
+use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::CheckRun;
 use crate::work::order::{Order, OrderCheck, SealedProgram};
 use crate::workspace::trees::{Tree, Trees};
@@ -18,7 +19,7 @@ use crate::workspace::worktree::{Shared, Worktree};
 use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace, list};
 
 pub(crate) struct Ordered<'a> {
-    pub(crate) gateway: &'a Gateway,
+    pub(crate) desk: &'a Desk,
     pub(crate) store: &'a Store,
     pub(crate) order: Order,
     pub(crate) start: Option<Start>,
@@ -26,14 +27,15 @@ pub(crate) struct Ordered<'a> {
 }
 
 impl<'a> Ordered<'a> {
-    pub(crate) fn open(gateway: &'a Gateway, store: &'a Store, record: &Record) -> Result<Self> {
-        let OrderBody { order, rules, start } = store.vouched_body(record)?;
-        Ok(Self { gateway, store, order, start, rules })
+    pub(crate) fn open(desk: &'a Desk, store: &'a Store, record: &Record) -> Result<Self> {
+        let OrderBody { order, rules, start } =
+            store.history(record.log.header.task.as_deref().unwrap_or_default())?.verified_body(record)?;
+        Ok(Self { desk, store, order, start, rules })
     }
 
     /// It is read by the rules that held at the order.
     pub(crate) fn workspace_at(&self, root: &str) -> Result<Workspace> {
-        Workspace::open(root.as_ref(), &self.gateway.environment().variables, &self.store.dir, Some(self.rules.clone()))
+        self.desk.workspace(root.as_ref(), Some(self.rules.clone()))
     }
 
     /// The tree that the order was made in.
@@ -52,8 +54,8 @@ impl<'a> Ordered<'a> {
             return trees.load(&start.tree);
         }
         let patch = |wanted: &dyn Fn(&TreePath) -> bool, out: &mut dyn io::Write| {
-            let task = self.store.task(&self.order.task, |call| call.brief())?;
-            self.store.net_change(&task, wanted)?.write(out).doing(|| "read the task's patch".into())
+            let net = NetChange::of(self.store.changing_calls(&self.order.task)?, Some(&self.order.root), wanted)?;
+            net.write(out).doing(|| "read the task's patch".into())
         };
         self.origin()?.start_of_patch(trees, (at_order, end), &at_order.differences(now), &patch)
     }
@@ -70,7 +72,7 @@ impl<'a> Ordered<'a> {
             let program =
                 SealedProgram { path: moved(&check.program.path), target: check.program.target.as_ref().map(moved) };
             let check = OrderCheck { program, argv: check.argv.iter().map(moved).collect(), ..check.clone() };
-            self.gateway.run_check(&check, &folder, &request.options, request.registered_checks_only)
+            self.desk.run_check(&check, &folder, &request.options, request.registered_checks_only)
         };
         self.order.checks.iter().map(run).collect()
     }
@@ -105,25 +107,20 @@ impl<'a> Ordered<'a> {
     pub(crate) fn remove_worktree(&self, known: &TreeState) -> Vec<String> {
         let Some(origin) = &self.order.origin else { return Vec::new() };
         let (variables, commit) =
-            (self.gateway.environment().variables, self.start.as_ref().and_then(|it| it.worktree_commit.clone()));
+            (self.desk.caller.variables.clone(), self.start.as_ref().and_then(|it| it.worktree_commit.clone()));
         let worktree = Worktree::take_over(&variables, (origin.as_ref(), self.order.root.as_ref()), commit, known);
         worktree.map_or_else(|error| vec![error.to_string()], Worktree::remove)
     }
 }
 
-impl Gateway {
-    /// The caller, moved to the task's worktree if its order has one.
-    pub(crate) fn caller_in_task(&self, task: Option<&String>, is_prompt: bool) -> Result<Environment> {
-        let caller = self.environment();
-        let Some(task) = task.cloned().or_else(|| caller.task()) else { return Ok(caller) };
-        let folder = folder_in_worktree(&self.store()?, &task, caller.folder.as_deref(), is_prompt)?;
-        Ok(caller.moved_to(folder))
-    }
-}
-
 /// Where a call of the task runs that names no folder, if its order has a worktree: in the same folder there.
 /// From outside the project, only a prompt goes to the worktree.
-fn folder_in_worktree(store: &Store, task: &str, folder: Option<&Path>, is_prompt: bool) -> Result<Option<PathBuf>> {
+pub(crate) fn folder_in_worktree(
+    store: &Store,
+    task: &str,
+    folder: Option<&Path>,
+    is_prompt: bool,
+) -> Result<Option<PathBuf>> {
     // An order that cannot be trusted gets the work rejected, and must not keep a call from being recorded.
     let order = store.may_have_order(task).then(|| store.order_of(task).ok()?).flatten();
     let Some((origin, order)) = order.and_then(|order| Some((order.origin.clone()?, order))) else { return Ok(None) };

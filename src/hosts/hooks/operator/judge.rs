@@ -12,8 +12,10 @@ use crate::model::{Result, State};
 use crate::store::{Query, Store};
 use crate::task::reports::ReportOutcome;
 use crate::verify::ReportVerification;
-use crate::work::accept::record::{NOTHING_CHANGED, false_claims, has_failed, is_prompt, left_out};
+use crate::work::accept::record::{false_claims, has_failed, is_prompt, left_out};
 use crate::work::acceptance::Acceptance;
+use crate::work::judge::Fault;
+use crate::work::judge::FaultKind;
 
 /// All that the judgement rests on, beside the log folder.
 pub(crate) struct Case<'a> {
@@ -66,8 +68,8 @@ struct Effort {
     prompted: bool,
     /// Whether each prompt that the report cites has failed, oldest first.
     cited_prompts: Vec<bool>,
-    uncited_failures: Vec<String>,
-    /// The faults that `accept` would find for prompts of other CLIs, which their own operators report.
+    uncited_failures: Vec<Fault>,
+    /// The prompts of other CLIs, which their own operators report.
     excused: HashSet<String>,
     /// Another CLI is still at work on the task, so the tree says nothing yet about this operator.
     is_shared: bool,
@@ -80,7 +82,7 @@ impl Effort {
         let mut effort = Self::default();
         for (row, call) in rows.iter().rev().filter_map(|row| Some((row, store.open_listed(&row.id)?))) {
             if row.element != case.cli && call.log.header.prompt.is_some() {
-                effort.excused.insert(left_out(&row.id));
+                effort.excused.insert(row.id.clone());
                 effort.is_shared |= call.log.state == State::Running;
                 continue;
             }
@@ -114,19 +116,24 @@ impl Shortfalls {
             Some(Err(error)) => return Self { breaches: vec![error.to_string()], gaps: Vec::new() },
             Some(Ok(dry_run)) => dry_run,
         };
+        let words = |faults: Vec<&Fault>| faults.into_iter().map(Fault::to_string).collect();
         if is_shared {
-            return Self { breaches: dry_run.faults("order").collect(), gaps: Vec::new() };
+            return Self { breaches: words(dry_run.faults("order").collect()), gaps: Vec::new() };
         }
         // The order's other delegates have operators of their own, whose turn may be still to come.
         let (mut gaps, others): (Vec<_>, Vec<_>) =
-            dry_run.faults("delegates").partition(|fault| fault.split(' ').next() == Some(case.cli));
-        let (unchanged, strays): (Vec<_>, Vec<_>) = dry_run.faults("scope").partition(|it| it == NOTHING_CHANGED);
-        gaps.extend(unchanged.into_iter().filter(|_| others.is_empty()));
+            dry_run.faults("delegates").partition(|it| it.subject.as_deref() == Some(case.cli));
+        let (unchanged, strays): (Vec<_>, Vec<_>) =
+            dry_run.faults("scope").partition(|it| it.kind == FaultKind::NothingChanged);
         // No check is run here, but `accept` may have run them on this very tree. The dry run finds an altered record.
+        let judged = store.acceptances(case.task).unwrap_or_default().into_iter().rfind(|it| it.tree == dry_run.tree);
         if others.is_empty() {
-            gaps.extend(store.failed_checks(case.task, dry_run.tree.as_deref()).unwrap_or_default());
+            gaps.extend(unchanged.into_iter().chain(judged.iter().flat_map(|it| it.faults("checks"))));
         }
-        Self { breaches: dry_run.faults("order").chain(dry_run.faults("authors")).chain(strays).collect(), gaps }
+        Self {
+            breaches: words(dry_run.faults("order").chain(dry_run.faults("authors")).chain(strays).collect()),
+            gaps: words(gaps),
+        }
     }
 }
 
@@ -138,12 +145,15 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<(ReportOutcome, Ve
     if says_not_started(case.text, case.verified) && !effort.prompted && breaches.is_empty() {
         return Ok((ReportOutcome::NotStarted, Vec::new()));
     }
-    let mut reasons = match &case.dry_run {
+    let mut faults = match &case.dry_run {
         // It knows which failed calls were `accept`'s own. Without a sound order it has not read the report.
-        Some(Ok(dry_run)) if dry_run.order.is_some() => dry_run.faults("report").collect(),
+        Some(Ok(dry_run)) if dry_run.order.is_some() => dry_run.faults("report").cloned().collect(),
         _ => [false_claims(case.verified), effort.uncited_failures].concat(),
     };
-    reasons.retain(|reason| !effort.excused.contains(reason));
+    faults.retain(|it| {
+        it.kind != FaultKind::CallLeftOut || !it.subject.as_ref().is_some_and(|id| effort.excused.contains(id))
+    });
+    let mut reasons: Vec<String> = faults.into_iter().map(|fault| fault.message).collect();
     if effort.cited_prompts.is_empty() {
         reasons.push(format!(
             "it cites no call that prompted {cli} in the task `{}` since the operator started; the logs are in {}",

@@ -10,7 +10,7 @@ use input::Stop;
 
 use self::judge::Case;
 use crate::base::units::show_size;
-use crate::gateway::{AcceptRequest, Gateway};
+use crate::gateway::Gateway;
 use crate::hosts::install::Host;
 use crate::model::{Error, Result};
 use crate::store::Store;
@@ -18,6 +18,7 @@ use crate::task::reports::{OperatorReport, ReportOutcome};
 use crate::verify::Claims;
 use crate::verify::report::MAX_REPORT;
 use crate::work::accept::record::false_claims;
+use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::Acceptance;
 use crate::work::order::ORDER;
 use crate::work::order::make::headless_and_idle;
@@ -113,14 +114,14 @@ impl Gateway {
                         return Ok(());
                     }
                     None => {
-                        report.reasons = false_claims(&verified);
+                        report.reasons = false_claims(&verified).into_iter().map(|fault| fault.message).collect();
                         report.reasons.push("it cites no call that has a task id; give each call --task-id".into());
                         return Ok(());
                     }
                 }
             }
         };
-        let verified = self.verify_report(text, &Claims::new().task(&task))?;
+        let verified = crate::verify::report::check(store, text, &Claims::new().task(&task))?;
         let (headless, idle) = headless_and_idle(&self.registry.get(&report.cli)?.spec);
         let case = Case {
             task: &task,

@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
+use super::Case;
 use super::patches::Patch;
-use super::{Case, history};
 use crate::call::{Recording, own_words};
 use crate::log::{ChainMark, Header};
 use crate::model::{Context, Result, State, Verdict};
 use crate::plan::format::has_any;
+use crate::store::Row;
+use crate::store::ledger::history::Damage;
 use crate::store::{Query, Store};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance, Author, Criterion};
+use crate::work::judge::Fault;
+use crate::work::judge::FaultKind;
 use crate::work::order::{Delegate, Order, OrderCheck, SealedProgram};
 use crate::workspace::{Content, RecordedChanges, TreePath};
 
@@ -70,8 +74,7 @@ pub(crate) struct Calls {
     applied: HashSet<String>,
     /// The ids of those that have not ended.
     pub(crate) running: Vec<String>,
-    pub(crate) damage: Vec<String>,
-    /// Each starts with its call's id, which later tells that the acceptance saw that call.
+    pub(crate) damage: Vec<Fault>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -81,26 +84,40 @@ impl Calls {
         let rows = store.select(&Query { task: Some(&case.order.task), ..Query::default() })?;
         let states: HashMap<&str, State> =
             rows.iter().filter_map(|row| Some((row.id.as_str(), store.open_listed(&row.id)?.log.state))).collect();
-        let history = history::since(store, &case.record.id)?;
-        let ordered = store.open(&case.record.id)?.log.header.started.micros();
-        let own = made_by_accept(store, case, &history.intact)?;
+        let history = store.history(&case.order.task)?;
+        let ordered = history.entry(&case.record.id).sealed;
+        let damage = history.damage(store, ordered);
+        let since_order = history.entries.iter().filter(|(_, entry)| entry.sealed > ordered);
+        let mut intact: HashMap<String, usize> =
+            since_order.filter_map(|(id, entry)| Some((id.clone(), entry.sealed?))).collect();
+        intact.retain(|id, _| !damage.iter().any(|damage| damage.id() == Some(id)));
+        let own = made_by_accept(store, case, &intact)?;
 
-        let mut patches = Patch::all(store, case, &history.intact)?;
+        // Only among the lines of an older ledger, which notes no starts, does the clock decide.
+        let start_of = |id: &str, time: i64| (history.entry(id).started, time);
+        let mut rows: Vec<&Row> = rows.iter().filter(|row| !case.inside.contains(&row.id)).collect();
+        rows.sort_by_cached_key(|row| start_of(&row.id, row.started));
+        let mut patches = Patch::all(store, case, &intact)?;
         let applied = patches.iter().flat_map(|patch| patch.applied.calls.clone()).collect();
-        let mut calls = Self { damage: history.damage, applied, ..Self::default() };
-        for row in rows.iter().rev().filter(|row| !case.inside.contains(&row.id)) {
-            while let Some(patch) = patches.pop_front_if(|patch| patch.time() < row.started) {
+        let hides = |damage: &Damage| {
+            Fault::new(FaultKind::RecordDamaged, format!("{damage}, so a failed call may have been hidden"))
+        };
+        let mut calls = Self { damage: damage.iter().map(hides).collect(), applied, ..Self::default() };
+        for row in rows {
+            while let Some(patch) =
+                patches.pop_front_if(|it| start_of(&it.id(), it.time()) < start_of(&row.id, row.started))
+            {
                 calls.all.push(patch.as_call(store, case, &calls)?);
             }
+            let entry = history.entry(&row.id);
             match states.get(row.id.as_str()) {
                 None => {}
                 Some(State::Running) => calls.running.push(row.id.clone()),
-                Some(_) if row.started < ordered => {
+                Some(_) if entry.started.or(entry.sealed).is_some_and(|line| Some(line) < ordered) => {
                     calls.warnings.push(format!("{} started before the order, and does not count", row.id));
                 }
                 Some(_) => {
-                    let ended = history.intact.get(&row.id).copied();
-                    calls.add(case, &store.open(&row.id)?, ended, own.contains(&row.id))?;
+                    calls.add(case, &store.open(&row.id)?, intact.get(&row.id).copied(), own.contains(&row.id))?
                 }
             }
         }
@@ -151,7 +168,10 @@ impl Calls {
     }
 
     pub(crate) fn judge_delegates(&self, order: &Order) -> Criterion {
-        let faults = order.delegates.iter().filter_map(|delegate| self.shortfall_of(&delegate.name));
+        let faults = order
+            .delegates
+            .iter()
+            .filter_map(|it| Some(Fault::about(FaultKind::DelegateIdle, &it.name, &self.shortfall_of(&it.name)?)));
         let names: Vec<&str> = order.delegates.iter().map(|delegate| delegate.name.as_str()).collect();
         let holds = match names[..] {
             [] => "the order names none".into(),
@@ -168,13 +188,13 @@ impl Calls {
             return None;
         }
         if let Some(last) = prompted.last() {
-            return Some(format!("{name} has no call that ended ok; its last was {}", last.id));
+            return Some(format!("has no call that ended ok; its last was {}", last.id));
         }
         let near_miss = its_calls().rev().find_map(|call| match &call.role {
             Role::Bystander(why) => Some(format!(": {} {why}", call.id)),
             _ => None,
         });
-        Some(format!("{name} was never prompted in this task{}", near_miss.unwrap_or_default()))
+        Some(format!("was never prompted in this task{}", near_miss.unwrap_or_default()))
     }
 }
 

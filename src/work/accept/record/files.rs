@@ -12,10 +12,12 @@ use crate::model::{ChangeStatus, Result};
 use crate::spec::source::read_file;
 use crate::store::Store;
 use crate::work::acceptance::{Criterion, JudgedFile};
+use crate::work::judge::Change;
+use crate::work::judge::ChangeKind;
+use crate::work::judge::Fault;
+use crate::work::judge::FaultKind;
 use crate::workspace::trees::Work;
 use crate::workspace::{Globs, TreePath};
-
-pub(crate) const NOTHING_CHANGED: &str = "nothing changed, and the order is not read-only";
 
 pub(crate) struct Files {
     pub(crate) listed: Vec<JudgedFile>,
@@ -27,32 +29,37 @@ pub(crate) struct Files {
 }
 
 pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Files> {
-    let (order, tracer, bounds) = (case.order, Tracer::new(case, calls), Bounds::new(case, calls)?);
+    let (order, tracer, sorter) = (case.order, Tracer::new(case, calls), Sorter::new(case, calls)?);
     let mut paths: BTreeSet<TreePath> = tracer.paths().cloned().collect();
     paths.extend(case.at_order.differences(case.before_checks));
     paths.extend(case.at_order.differences(case.now));
 
-    let (mut listed, mut work, mut warnings, mut scope_faults) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut author_faults: Vec<String> =
-        calls.running.iter().map(|id| format!("{id} is still running; wait for it or cancel it")).collect();
+    let (bounds, mut listed, mut work, mut warnings, mut changes) =
+        (order.bounds()?, Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let is_running = |id| Fault::about(FaultKind::CallRunning, id, "is still running; wait for it or cancel it");
+    let mut author_faults: Vec<Fault> = calls.running.iter().map(is_running).collect();
     let Work { start, end } = case.bytes;
     let has_other_bytes =
         |path: &TreePath| start.files.get(path).map(|it| &it.id) != end.files.get(path).map(|it| &it.id);
     let unseen = case.bytes.paths().into_iter().filter(|path| !paths.contains(path) && has_other_bytes(path));
-    scope_faults.extend(unseen.filter(|path| bounds.protect.matches(path)).map(|path| format!("{path} is protected")));
+    changes.extend(unseen.map(|path| Change { path, kind: ChangeKind::Aside }));
     let mut by_products = BTreeSet::new();
     for path in paths {
         let (trail, status) = (tracer.follow(&path), status_of(case, &path));
-        let by_product = bounds.by_product(&path, &trail);
+        let by_product = sorter.by_product(&path, &trail);
         let unexplained = if by_product.is_some() { &[][..] } else { &trail.faults };
         // A check that puts a file back does not undo that it was changed.
         let differs = status.is_some() || case.at_order.get(&path) != case.before_checks.get(&path);
         if !differs && unexplained.is_empty() {
             continue;
         }
-        let trespass = bounds.trespass(&path, by_product.is_some()).filter(|_| differs);
-        author_faults.extend(unexplained.iter().map(|fault| format!("{path} {fault}")));
-        scope_faults.extend(trespass.map(|fault| format!("{path} {fault}")));
+        let change = Change {
+            path: path.clone(),
+            kind: if by_product.is_some() { ChangeKind::Aside } else { ChangeKind::Work },
+        };
+        let trespass = bounds.fault_of(&change).filter(|_| differs);
+        author_faults.extend(unexplained.iter().map(|fault| Fault::about(FaultKind::AuthorUnknown, &path, fault)));
+        changes.extend(differs.then_some(change));
         if let Some(check) = trail.checks.last()
             && (case.at_order.get(&path).is_some() || !trail.workers.is_empty())
         {
@@ -66,7 +73,8 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
             status,
             authors: authors.flat_map(|call| call.authors_of(&path)).collect(),
             by_product: by_product.map(Into::into),
-            faults: unexplained.iter().cloned().chain(trespass.map(Into::into)).collect(),
+            faults: unexplained.iter().cloned().chain(trespass.map(|fault| fault.message)).collect(),
+            blob: None,
         });
         if by_product.is_some() {
             by_products.insert(path);
@@ -76,12 +84,8 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
     }
     for file in work.iter().filter(|path| path.is_ignore_file() && !bounds.protect.is_empty()) {
         let workers = calls.all.iter().filter(|call| call.role == Role::Worker).map(|call| store.open(&call.id));
-        let hidden =
-            hidden_by(workers, &order.root, file, case.now)?.into_iter().find(|path| bounds.protect.matches(path));
-        scope_faults.extend(hidden.map(|path| format!("{path} is protected, and a new rule in {file} hides it")));
-    }
-    if work.is_empty() && !order.read_only {
-        scope_faults.push(NOTHING_CHANGED.into());
+        let hidden = hidden_by(workers, &order.root, file, case.now)?;
+        changes.extend(hidden.into_iter().map(|path| Change { path, kind: ChangeKind::HiddenBy(file.clone()) }));
     }
     if !author_faults.is_empty() || !order.delegates.is_empty() {
         let unrecorded = calls.all.iter().filter(|call| call.role == Role::Worker && call.edits.is_none());
@@ -100,7 +104,7 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
         work,
         by_products,
         authors: Criterion::judged("authors", authors_hold, author_faults),
-        scope: Criterion::judged("scope", scope_holds, scope_faults),
+        scope: Criterion::judged("scope", scope_holds, bounds.judge(&changes)),
         warnings,
     })
 }
@@ -114,17 +118,16 @@ fn status_of(case: &Case<'_>, path: &TreePath) -> Option<ChangeStatus> {
     }
 }
 
-/// What the order allows.
-struct Bounds<'a> {
+/// Tells work from by-products.
+struct Sorter<'a> {
     case: &'a Case<'a>,
     scope: Globs,
-    protect: Globs,
     /// Of the CLIs that were called.
     own_files: Vec<Globs>,
     report: Option<TreePath>,
 }
 
-impl<'a> Bounds<'a> {
+impl<'a> Sorter<'a> {
     fn new(case: &'a Case<'a>, calls: &Calls) -> Result<Self> {
         let order = case.order;
         let was_called = |name: &str| calls.all.iter().any(|call| call.element == name);
@@ -132,7 +135,6 @@ impl<'a> Bounds<'a> {
         Ok(Self {
             case,
             scope: Globs::new(&order.scope)?,
-            protect: Globs::new(&order.protect)?,
             own_files: own_files.map(|(_, globs)| Globs::new(globs)).collect::<Result<_>>()?,
             report: case.report.and_then(|report| TreePath::relative(case.root(), report.file.as_ref()?)),
         })
@@ -164,18 +166,6 @@ impl<'a> Bounds<'a> {
         };
         let is_new = !self.case.at_order.iter().any(|(known, _)| known.as_bytes().starts_with(folder));
         is_new && ignores_itself(&path.under(self.case.root()))
-    }
-
-    fn trespass(&self, path: &TreePath, is_by_product: bool) -> Option<&'static str> {
-        if self.protect.matches(path) {
-            Some("is protected")
-        } else if is_by_product {
-            None
-        } else if self.case.order.read_only {
-            Some("changed, and the order is read-only")
-        } else {
-            (!self.scope.is_empty() && !self.scope.matches(path)).then_some("is out of scope")
-        }
     }
 }
 

@@ -4,7 +4,6 @@ mod authors;
 mod calls;
 mod cautions;
 mod files;
-mod history;
 mod patches;
 mod report;
 
@@ -13,7 +12,7 @@ use std::path::Path;
 
 use calls::Calls;
 pub(crate) use calls::{has_failed, is_prompt};
-pub(crate) use files::NOTHING_CHANGED;
+pub(crate) use report::failures_left_out;
 pub(crate) use report::{Report, false_claims, left_out};
 
 use crate::base::text::count;
@@ -21,6 +20,8 @@ use crate::model::Result;
 use crate::store::Store;
 use crate::verify::call::SHORTEST_SEAL;
 use crate::work::acceptance::{Acceptance, CheckRun, Criterion};
+use crate::work::judge::Fault;
+use crate::work::judge::FaultKind;
 use crate::work::order::{Order, SealedRecord};
 use crate::workspace::trees::Work;
 use crate::workspace::{TreePath, TreeState};
@@ -94,7 +95,12 @@ fn judge_checks(case: &Case<'_>) -> Criterion {
     let Some(runs) = case.checks else { return Criterion::not_judged("checks", "a dry run runs none") };
     // Where the checks ran twice, only the second round saw the tree as it is.
     let runs = &runs[runs.len().saturating_sub(case.order.checks.len())..];
-    let faults = runs.iter().filter_map(|run| Some(format!("`{}` {}", run.command, run.fault.as_ref()?)));
+    let faults = runs.iter().filter_map(|run| {
+        Some(
+            Fault::new(FaultKind::CheckFailed, format!("`{}` {}", run.command, run.fault.as_ref()?))
+                .with_subject(&run.command),
+        )
+    });
     let holds =
         if runs.is_empty() { "the order has none".into() } else { count(runs.len(), "check") + " passed just now" };
     Criterion::judged("checks", holds, faults.collect())
@@ -111,7 +117,7 @@ pub(crate) fn seal_fault(record: &SealedRecord, kept: &str) -> Option<String> {
 /// The rejection of a task whose order cannot be trusted, so that nothing is held against it.
 pub(crate) fn without_order(task: &str, fault: String, dry_run: bool) -> Acceptance {
     let rest = ["delegates", "authors", "scope", "checks", "report"];
-    let mut criteria = vec![Criterion::judged("order", "", vec![fault])];
+    let mut criteria = vec![Criterion::judged("order", "", vec![Fault::new(FaultKind::OrderUntrusted, fault)])];
     criteria.extend(rest.map(|name| Criterion::not_judged(name, "the order cannot be used")));
     Acceptance { task: task.into(), dry_run, criteria, ..Acceptance::default() }
 }

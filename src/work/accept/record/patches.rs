@@ -36,6 +36,10 @@ impl Patch {
         Ok(patches)
     }
 
+    pub(super) fn id(&self) -> String {
+        self.record.log.id()
+    }
+
     pub(crate) fn time(&self) -> i64 {
         self.record.log.header.started.micros()
     }

@@ -7,12 +7,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Case;
-use super::calls::Calls;
+use super::calls::{Calls, has_failed};
 use crate::base::text::count;
 use crate::model::Result;
 use crate::store::Store;
+use crate::verify::Check;
 use crate::verify::{Claims, ReportClaim, ReportVerification, report};
 use crate::work::acceptance::Criterion;
+use crate::work::judge::Fault;
+use crate::work::judge::FaultKind;
 use crate::workspace::TreePath;
 
 pub(crate) struct Report {
@@ -52,17 +55,38 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls, work: &[TreeP
     })
 }
 
-pub(crate) fn false_claims(verified: &ReportVerification) -> Vec<String> {
+pub(crate) fn false_claims(verified: &ReportVerification) -> Vec<Fault> {
     let failed = verified.claims.iter().filter(|claim| claim.check.failed());
     let describe = |it: &ReportClaim| {
         let reason = it.check.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        format!("line {}: the claim `{}` is false{reason}", it.line, it.check.claim)
+        Fault::new(FaultKind::FalseClaim, format!("line {}: the claim `{}` is false{reason}", it.line, it.check.claim))
     };
     failed.map(describe).collect()
 }
 
-pub(crate) fn left_out(call: &str) -> String {
-    format!("it leaves out the failed call {call}")
+pub(crate) fn left_out(call: &str) -> Fault {
+    Fault::new(FaultKind::CallLeftOut, format!("it leaves out the failed call {call}")).with_subject(call)
+}
+
+/// Fails a report on a task for each failed call that it does not cite. The checks that `accept` ran need not be.
+pub(crate) fn failures_left_out(store: &Store, task: &str, verified: &mut ReportVerification) -> Result<()> {
+    let acceptances = store.acceptances(task).unwrap_or_default();
+    let own: BTreeSet<&str> =
+        acceptances.iter().flat_map(|it| &it.checks).filter_map(|run| run.call.as_deref()).collect();
+    for call in verified.uncited.iter().filter(|call| !own.contains(call.id.as_str())) {
+        if store.open_listed(&call.id).map(|call| has_failed(&call)).transpose()? == Some(true) {
+            let check = Check::new("it cites every failed call", Some(left_out(&call.id).message));
+            verified.claims.push(ReportClaim {
+                line: 1,
+                call: Some(call.id.clone()),
+                check,
+                nearest: None,
+                whole_line: None,
+            });
+            verified.ok = false;
+        }
+    }
+    Ok(())
 }
 
 /// A path with spaces or Chinese in it is not told from the prose around it, so it is looked for whole.

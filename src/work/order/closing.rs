@@ -7,15 +7,15 @@ use serde::Serialize;
 
 use super::opened::Ordered;
 use crate::base::text::printable;
-use crate::gateway::Gateway;
 use crate::log::is_running;
 use crate::model::{Error, Result};
 use crate::store::Query;
-use crate::work::accept::request::order_record;
+use crate::work::Desk;
+use crate::work::accept::order_record;
 use crate::work::order::DROP;
 use crate::workspace::{TreeState, worktree};
 
-/// An order that was closed by [`Gateway::drop_order`].
+/// An order that was closed by [`Gateway::drop_order`](crate::Gateway::drop_order).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct DroppedOrder {
@@ -25,13 +25,9 @@ pub struct DroppedOrder {
     pub notes: Vec<String>,
 }
 
-impl Gateway {
-    /// Closes a task's order, and removes its worktree. Whatever only the worktree had is saved.
-    ///
-    /// # Errors
-    /// [`Error::Usage`] if the task has no order, or a call of it is running.
-    pub fn drop_order(&self, task: &str) -> Result<DroppedOrder> {
-        let store = self.store()?;
+impl Desk {
+    pub(crate) fn drop_order(&self, task: &str) -> Result<DroppedOrder> {
+        let store = self.store.clone();
         let record = order_record(&store, task)?;
         let _lock = store.lock_task(task)?;
         let calls = store.select(&Query { task: Some(task), ..Query::default() })?;
@@ -39,8 +35,7 @@ impl Gateway {
             return Err(Error::usage(printable(&format!("{} is still running; wait for it or cancel it", call.id))));
         }
         let ordered = Ordered::open(self, &store, &record)?;
-        let mut dropped =
-            DroppedOrder { task: task.into(), notes: worktree::clear_dead(&self.environment().variables) };
+        let mut dropped = DroppedOrder { task: task.into(), notes: worktree::clear_dead(&self.caller.variables) };
         let (mut known, has_worktree) = (TreeState::default(), ordered.order.origin.is_some());
         if let Some(start) = ordered.start.as_ref().filter(|_| has_worktree && Path::new(&ordered.order.root).exists())
         {

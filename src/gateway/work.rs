@@ -1,0 +1,60 @@
+//! Ordering, judging and landing work.
+
+use super::Gateway;
+use crate::model::Result;
+use crate::plan::Environment;
+use crate::work::Desk;
+use crate::work::accept::request::AcceptRequest;
+use crate::work::acceptance::Acceptance;
+use crate::work::order::Order;
+use crate::work::order::closing::DroppedOrder;
+use crate::work::order::make::OrderRequest;
+use crate::work::order::opened::folder_in_worktree;
+
+impl Gateway {
+    /// Seals an order for a task, with the tree as it stands. [`Gateway::accept`](crate::Gateway::accept) holds the work against it.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if the task has an order, the folder is in no git work tree, a glob is malformed, or a delegate
+    /// or a check cannot be found. Nothing is then left behind.
+    pub fn order(&self, request: &OrderRequest) -> Result<Order> {
+        self.desk()?.order(request)
+    }
+
+    /// The order of a task, if it has one.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if its record was altered, or the task has several.
+    pub fn order_of(&self, task: &str) -> Result<Option<Order>> {
+        self.store()?.order_of(task)
+    }
+
+    /// Closes a task's order, and removes its worktree. Whatever only the worktree had is saved.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if the task has no order, or a call of it is running.
+    pub fn drop_order(&self, task: &str) -> Result<DroppedOrder> {
+        self.desk()?.drop_order(task)
+    }
+
+    /// Holds a task's work against its order, and seals the outcome as a record. Work that has left its worktree is not
+    /// judged again: its acceptance is given as it was sealed.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if the task has no order, its tree is gone, or the report cannot be read. A rejection is no error.
+    pub fn accept(&self, request: &AcceptRequest) -> Result<Acceptance> {
+        self.desk()?.accept(request)
+    }
+
+    /// The caller, moved to the task's worktree if its order has one.
+    pub(crate) fn caller_in_task(&self, task: Option<&String>, is_prompt: bool) -> Result<Environment> {
+        let caller = self.environment();
+        let Some(task) = task.cloned().or_else(|| caller.task()) else { return Ok(caller) };
+        let folder = folder_in_worktree(&self.store()?, &task, caller.folder.as_deref(), is_prompt)?;
+        Ok(caller.moved_to(folder))
+    }
+
+    pub(crate) fn desk(&self) -> Result<Desk> {
+        Ok(Desk { store: self.store()?, registry: self.registry.clone(), caller: self.environment() })
+    }
+}
