@@ -48,6 +48,14 @@ impl<'a> OpenCall<'a> {
             let action = format!("write a log in {}, so nothing was run", store.dir.display());
             Error::io(action, error).with_file(&store.dir).with_setting(Setting::LogDir)
         })?;
+        if header.task.is_some() {
+            let owner = ledger::owner_of(header.task.as_deref());
+            // If the ledger cannot be written, the call says so when it ends.
+            let _ = ledger::enter(
+                &store.dir,
+                LedgerLine { kind: LedgerKind::Started, seal: "-", id: &header.id, owner: Some(&owner) },
+            );
+        }
         writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
         let secrets = SecretSearch::new(&plan.secret_values(caller.variables.iter().cloned()), header);
@@ -68,8 +76,10 @@ impl<'a> OpenCall<'a> {
         let findings = self.observer.take().map(|observer| self.judge(observer, &mut trailer));
         self.note_secrets(&mut trailer);
         let (store, id) = (self.store, &self.header.id);
+        let owner = ledger::owner_of(self.header.task.as_deref());
         let enter = |seal: &str| {
-            let entered = ledger::append(&store.dir, &[LedgerLine { kind: LedgerKind::Sealed, seal, id }]);
+            let entered =
+                ledger::enter(&store.dir, LedgerLine { kind: LedgerKind::Sealed, seal, id, owner: Some(&owner) });
             // Read back, so that no receipt is given for a log that was removed meanwhile. The call still counts as
             // running here, so `prune` cannot be what removed it.
             (entered, store.recipes.open(&self.path))

@@ -24,7 +24,7 @@ pub(crate) use header::{ChainMark, Header, Input, Part, STUB, call_label};
 pub(crate) use reader::{Log, Origin};
 pub(crate) use section::Section;
 pub(crate) use siblings::{
-    Sibling, file_name_of, id_of, is_gateway_file, is_log_name, is_record_name, new_id, new_record_id,
+    Sibling, file_name_of, id_of, is_gateway_file, is_log_name, is_record_name, new_id, new_record_id, record_kind,
 };
 pub(crate) use trailer::Trailer;
 pub(crate) use writer::Writer;

@@ -120,6 +120,11 @@ pub(crate) fn is_record_name(name: &str) -> bool {
     name.strip_suffix(".record").is_some_and(is_generated)
 }
 
+/// The kind of the record that has this id.
+pub(crate) fn record_kind(id: &str) -> Option<&str> {
+    is_record_name(id).then(|| id.split('-').nth(2))?
+}
+
 /// The name of the file that holds a call or a record.
 pub(crate) fn file_name_of(id: &str) -> String {
     if is_record_name(id) { id.to_owned() } else { format!("{id}.log") }

@@ -14,6 +14,8 @@ use crate::base::files;
 use crate::log::{Header, Log, Trailer, Writer, new_record_id};
 use crate::model::{Context, Error, Result, Stream};
 
+pub(crate) const ORDER: &str = "order";
+
 /// A record as it stood when it was opened.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
@@ -54,6 +56,7 @@ impl Draft<'_> {
         add_sections: impl FnOnce(&mut Writer) -> io::Result<()>,
     ) -> Result<Record> {
         let Self { dir, path, header } = self;
+        let owner = ledger::owner_of(header.task.as_deref());
         let write = || {
             let mut json = serde_json::to_vec_pretty(body)?;
             json.push(b'\n');
@@ -63,10 +66,11 @@ impl Draft<'_> {
             add_sections(&mut writer)?;
             // Before the record has its name, so that no kill leaves one that the ledger never hears of.
             writer.finish(Trailer::default(), |seal| {
-                ledger::promise(dir, LedgerLine { kind: LedgerKind::Sealed, seal, id: &header.id })
+                ledger::promise(dir, LedgerLine { kind: LedgerKind::Sealed, seal, id: &header.id, owner: Some(&owner) })
             })
         };
         let entered = write().at("write", path)?.and_then(|()| ledger::append(dir, &[]));
+        let entered = entered.or_else(|error| if ledger::is_busy(&error) { Ok(()) } else { Err(error) });
         // A record that the ledger does not have could later be changed or removed unseen.
         entered.inspect_err(|_| drop(fs::remove_file(path))).at("write", &dir.join(ledger::FILE))?;
         Record::open(path)
@@ -162,7 +166,7 @@ mod tests {
         });
         let log = record.unwrap().log;
         assert_eq!(read_to_string(log.section("patch").unwrap()).unwrap(), "+a");
-        let line = format!(" sealed {} {}\n", log.seal.as_ref().unwrap(), log.id());
+        let line = format!(" sealed {} {} task=t\n", log.seal.as_ref().unwrap(), log.id());
         assert!(fs::read_to_string(store.dir.join(ledger::FILE)).unwrap().ends_with(&line));
     }
 

@@ -50,7 +50,9 @@ pub(crate) fn audit(store: &Store, head: Option<&str>) -> Result<FolderVerificat
         audit.failures.push(FolderFinding { id: store.dir.to_string_lossy().into(), reason });
         return Ok(audit);
     }
-    let entries = audit.read_ledger(store, head)?;
+    let mut entries = audit.read_ledger(store, head)?;
+    // Of a call that only started, the ledger can say no more than that its log must exist.
+    entries.retain(|id, (kind, _)| *kind != LedgerKind::Started || !store.path_of(id).exists());
 
     let mut missing = BTreeSet::new();
     for (id, (kind, seal)) in &entries {
@@ -138,7 +140,11 @@ impl FolderVerification {
             self.head = Some(link.hash.to_owned());
             let Some(entry) = link.entry else { return };
             let known = entries.entry(entry.id.to_owned()).or_insert_with(|| (entry.kind, entry.seal.to_owned()));
-            known.0 = entry.kind;
+            match (known.0, entry.kind) {
+                (_, LedgerKind::Started) => {}
+                (LedgerKind::Started, kind) => *known = (kind, entry.seal.to_owned()),
+                (_, kind) => known.0 = kind,
+            }
         });
         read.at("read", &store.dir.join(ledger::FILE))?;
         if let Some(head) = sought {

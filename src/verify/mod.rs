@@ -6,7 +6,6 @@ pub(crate) mod folder;
 pub(crate) mod handoff;
 pub(crate) mod report;
 
-pub use crate::share::bundle::check::{BundleClaims, BundleVerification};
 pub use call::{Claims, Subject, Verification, VerificationStatus};
 pub(crate) use evidence::Evidence;
 pub use folder::{FolderFinding, FolderVerification};

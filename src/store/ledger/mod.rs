@@ -1,5 +1,7 @@
-//! A hash chain of the calls and records that were sealed or pruned in a folder. Each line is
-//! `HASH KIND SEAL ID`, where the hash covers the hash before it and the rest of the line.
+//! A hash chain of the calls and records that were started, sealed or pruned in a folder. Each line is
+//! `HASH KIND SEAL ID TASK`, where the hash covers the hash before it and the rest of the line.
+
+pub(crate) mod history;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -20,13 +22,15 @@ pub(crate) const GENESIS: &str = "0000000000000000000000000000000000000000000000
 const TAIL: u64 = 2048;
 /// How long anyone waits for the ledger.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// The folder of the lines that are promised and not yet entered, each in a file named by its id.
+/// The folder of the lines that are promised and not yet entered, each in a file named by its id and kind.
 const PENDING: &str = ".pending";
 /// Stands in for the lock in a folder that offers none.
 const TURN_FILE: &str = "ledger.txt.lock";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum LedgerKind {
+    Started,
     Sealed,
     Pruned,
 }
@@ -34,14 +38,28 @@ pub(crate) enum LedgerKind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LedgerLine<'a> {
     pub(crate) kind: LedgerKind,
-    /// `-` for a pruned log that had none.
+    /// `-` for a log that has none.
     pub(crate) seal: &'a str,
     pub(crate) id: &'a str,
+    /// From [`owner_of`]. Older lines have none.
+    pub(crate) owner: Option<&'a str>,
 }
 
 impl LedgerLine<'_> {
     fn text(&self) -> String {
-        format!("{} {} {}", if self.kind == LedgerKind::Sealed { "sealed" } else { "pruned" }, self.seal, self.id)
+        let owner = self.owner.map(|owner| format!(" {owner}")).unwrap_or_default();
+        format!("{} {} {}{owner}", self.kind, self.seal, self.id)
+    }
+}
+
+/// A task as a line names it: one word of a bounded length.
+pub(crate) fn owner_of(task: Option<&str>) -> String {
+    match task {
+        None => "task=".into(),
+        Some(task) if task.len() <= 100 && task.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)) => {
+            format!("task={task}")
+        }
+        Some(task) => format!("task=#{:.32}", Digest::of(task.as_bytes()).sha256),
     }
 }
 
@@ -73,17 +91,27 @@ fn chained(mut previous: String, texts: impl Iterator<Item = String>) -> String 
     lines
 }
 
+/// A busy ledger delays the line, and does not lose it.
+pub(crate) fn enter(dir: &Path, line: LedgerLine<'_>) -> io::Result<()> {
+    append(dir, &[line]).or_else(|error| if is_busy(&error) { promise(dir, line) } else { Err(error) })
+}
+
+pub(crate) fn is_busy(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::TimedOut
+}
+
 /// Leaves a line for the next writer or reader to enter, once its log exists.
 pub(crate) fn promise(dir: &Path, line: LedgerLine<'_>) -> io::Result<()> {
     files::create_private_dir(&dir.join(PENDING))?;
-    files::create_private(&dir.join(PENDING).join(line.id))?.write_all(format!("{}\n", line.text()).as_bytes())
+    files::create_private(&dir.join(PENDING).join(format!("{}.{}", line.id, line.kind)))?
+        .write_all(format!("{}\n", line.text()).as_bytes())
 }
 
 /// The files and texts of the promised lines that are due, oldest first.
 fn due(dir: &Path) -> Vec<(PathBuf, String)> {
     let mut lines = Vec::new();
     for entry in fs::read_dir(dir.join(PENDING)).into_iter().flatten().flatten() {
-        let log = dir.join(file_name_of(&entry.file_name().to_string_lossy()));
+        let log = dir.join(file_name_of(&entry.path().file_stem().unwrap_or_default().to_string_lossy()));
         let (is_drafted, text) = (Sibling::New.of(&log).exists(), fs::read_to_string(entry.path()).unwrap_or_default());
         match text.strip_suffix('\n') {
             Some(text) if log.exists() => {
@@ -93,7 +121,8 @@ fn due(dir: &Path) -> Vec<(PathBuf, String)> {
             _ => drop(fs::remove_file(entry.path())),
         }
     }
-    lines.sort();
+    // A start and an end may have the same time.
+    lines.sort_by_key(|(time, _, text): &(_, _, String)| (*time, !text.starts_with("started")));
     lines.into_iter().map(|(_, file, text)| (file, text)).collect()
 }
 
@@ -216,81 +245,25 @@ pub(crate) fn read(dir: &Path, mut visit: impl FnMut(Option<Link<'_>>)) -> io::R
     Ok(())
 }
 
-/// Entries by the id of their log.
-pub(crate) type Entries = BTreeMap<String, Entry>;
-
-/// The first entry of each wanted id. A later line cannot replace it.
-pub(crate) fn first_entries(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<Entries> {
-    let (mut entries, mut line) = (Entries::new(), 0);
+/// The first seal that was entered for each wanted id. A later line cannot replace it.
+pub(crate) fn first_seals(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<BTreeMap<String, String>> {
+    let mut seals = BTreeMap::new();
     read(dir, |link| {
-        line += 1;
-        if let Some(LedgerLine { kind: LedgerKind::Sealed, id, seal }) = link.and_then(|link| link.entry)
+        if let Some(LedgerLine { kind: LedgerKind::Sealed, id, seal, .. }) = link.and_then(|link| link.entry)
             && is_wanted(id)
         {
-            entries.entry(id.into()).or_insert_with(|| Entry { id: id.into(), seal: seal.into(), line });
+            seals.entry(id.into()).or_insert_with(|| seal.into());
         }
     })?;
-    Ok(entries)
-}
-
-/// Only the seals of [`first_entries`].
-pub(crate) fn first_seals(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<BTreeMap<String, String>> {
-    Ok(first_entries(dir, is_wanted)?.into_iter().map(|(id, entry)| (id, entry.seal)).collect())
-}
-
-/// A `sealed` line.
-pub(crate) struct Entry {
-    pub(crate) id: String,
-    pub(crate) seal: String,
-    /// Its number in the ledger, from 1.
-    pub(crate) line: usize,
-}
-
-/// A ledger from the first entry of a wanted log to its end.
-#[derive(Default)]
-pub(crate) struct Since {
-    /// That entry and all later ones, in order.
-    pub(crate) entries: Vec<Entry>,
-    /// The numbers of the later lines that do not follow from the line before.
-    pub(crate) breaks: Vec<usize>,
-    pub(crate) head: Option<String>,
-}
-
-impl Since {
-    pub(crate) fn read(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<Self> {
-        let (mut since, mut line) = (Self::default(), 0);
-        read(dir, |link| {
-            line += 1;
-            let (has_begun, previous) = (!since.entries.is_empty(), since.head.as_deref().unwrap_or(GENESIS));
-            if has_begun && !link.as_ref().is_some_and(|link| link.follows(previous)) {
-                since.breaks.push(line);
-            }
-            let Some(Link { hash, entry, .. }) = link else { return };
-            hash.clone_into(since.head.get_or_insert_default());
-            if let Some(LedgerLine { kind: LedgerKind::Sealed, id, seal }) = entry
-                && (has_begun || is_wanted(id))
-            {
-                since.entries.push(Entry { id: id.into(), seal: seal.into(), line });
-            }
-        })?;
-        Ok(since)
-    }
-}
-
-/// The text of a new ledger that has these entries alone.
-pub(crate) fn of_entries(entries: &[&Entry]) -> String {
-    let lines = entries.iter().map(|Entry { id, seal, .. }| LedgerLine { kind: LedgerKind::Sealed, seal, id });
-    chained(GENESIS.into(), lines.map(|line| line.text()))
+    Ok(seals)
 }
 
 fn parse(line: &str) -> Option<Link<'_>> {
     let (hash, text) = line.lines().next()?.split_once(' ')?;
     let (kind, rest) = text.split_once(' ')?;
-    let kind = match kind {
-        "sealed" => LedgerKind::Sealed,
-        "pruned" => LedgerKind::Pruned,
-        _ => return Some(Link { hash, text, entry: None }),
-    };
-    let (seal, id) = rest.split_once(' ')?;
-    Some(Link { hash, text, entry: Some(LedgerLine { kind, seal, id }) })
+    let Ok(kind) = kind.parse() else { return Some(Link { hash, text, entry: None }) };
+    let (seal, rest) = rest.split_once(' ')?;
+    let named = rest.rsplit_once(' ').filter(|(_, owner)| owner.starts_with("task="));
+    let (id, owner) = named.map_or((rest, None), |(id, owner)| (id, Some(owner)));
+    Some(Link { hash, text, entry: Some(LedgerLine { kind, seal, id, owner }) })
 }

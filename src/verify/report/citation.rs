@@ -27,7 +27,7 @@ impl<'a> Finder<'a> {
         }
         // Faults of the ledger are for `verify --all`. Here they can only leave a seal unknown, which fails.
         let _ = ledger::read(&store.dir, |line| {
-            if let Some(entry) = line.and_then(|link| link.entry) {
+            if let Some(entry) = line.and_then(|link| link.entry).filter(|entry| entry.seal != "-") {
                 finder.sealed.insert(entry.seal.to_owned(), store.path_of(entry.id));
             }
         });

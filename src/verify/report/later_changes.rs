@@ -1,8 +1,6 @@
 //! Whether the work tree changed again after a call, so that what the call showed may no longer hold.
 
 use std::collections::HashMap;
-use std::env;
-use std::path::Path;
 
 use crate::base::text::excerpt;
 use crate::call::Recording;
@@ -77,7 +75,7 @@ pub(crate) fn notes(store: &Store, cited: &[Sighting]) -> Result<HashMap<String,
         if notes.contains_key(&call.id) || store.stands_alone {
             continue;
         }
-        let now = states.entry(&call.root).or_insert_with(|| state_now(store, call.root.as_ref()));
+        let now = states.entry(&call.root).or_insert_with(|| Workspace::name_now(call.root.as_ref(), &store.dir));
         if now.as_ref().is_some_and(|now| *now != call.after) {
             notes.insert(
                 call.id.clone(),
@@ -86,12 +84,4 @@ pub(crate) fn notes(store: &Store, cited: &[Sighting]) -> Result<HashMap<String,
         }
     }
     Ok(notes)
-}
-
-/// `None` if the tree cannot be read here, as on an auditor's machine.
-fn state_now(store: &Store, root: &Path) -> Option<String> {
-    let variables: Vec<_> = env::vars_os().collect();
-    Workspace::root_of(root, &variables).filter(|found| found == root)?;
-    let mut workspace = Workspace::open(root, &variables, &store.dir, None).ok()?;
-    workspace.snapshot().ok().map(|state| state.name())
 }
