@@ -47,6 +47,8 @@ pub struct Pruned {
     pub logs: Vec<PathBuf>,
     /// The records that went with their tasks.
     pub records: Vec<PathBuf>,
+    /// The tasks that were left alone, because their orders are open.
+    pub spared: Vec<String>,
     /// The size of all those files and, unless it is a dry run, of the kept trees that went with them.
     pub bytes: u64,
 }
@@ -61,7 +63,8 @@ impl Gateway {
             return Err(Error::usage("nothing was removed; say what may go").with_setting(Setting::PruneLimit));
         }
         let store = self.store()?;
-        let plan = || store.removals(request.older_than, request.max_size);
+        let spared = store.open_orders()?;
+        let plan = || store.removals(request.older_than, request.max_size, &spared.iter().cloned().collect());
         let mut freed = 0;
         let removals = if request.dry_run {
             plan()?
@@ -88,6 +91,7 @@ impl Gateway {
         Ok(Pruned {
             logs: files(false),
             records: files(true),
+            spared: spared.clone(),
             bytes: removals.iter().map(|removal| removal.bytes).sum::<u64>() + freed,
         })
     }

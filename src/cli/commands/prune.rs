@@ -30,6 +30,9 @@ impl Args {
             for path in pruned.logs.iter().chain(&pruned.records) {
                 writeln!(out, "{verb} {}", printable(&path.to_string_lossy()))?;
             }
+            for task in &pruned.spared {
+                writeln!(out, "spared {}, whose order is open; `order --drop` closes it", printable(task))?;
+            }
             writeln!(out, "{verb} {}, {}", count(pruned.logs.len(), "call"), show_size(pruned.bytes)).map(|()| 0)
         })
     }

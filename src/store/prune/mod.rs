@@ -2,16 +2,18 @@
 
 pub(crate) mod removal;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use super::ledger;
 use super::{Among, Query, Row, Store};
 use crate::base::clock::Moment;
 use crate::base::files::size_of_folder;
 use crate::log::{Log, Sibling, id_of, is_log_name, is_record_name, is_running};
 use crate::model::{Context, Result};
+use crate::store::records::ORDER;
 
 /// A spool without a log may belong to a call or a chain that is just starting, or still running.
 const ORPHAN_AGE: Duration = Duration::from_secs(7 * 86_400);
@@ -41,12 +43,19 @@ impl Removal {
 #[derive(Default)]
 struct Remains<'a> {
     calls: usize,
+    /// The calls whose turn has come, and that wait for the others.
+    due: Vec<&'a Row>,
     records: Vec<&'a Row>,
 }
 
 impl Store {
-    /// What must go, oldest first, for nothing to be older or larger than this.
-    pub(crate) fn removals(&self, older_than: Option<Duration>, max_size: Option<u64>) -> Result<Vec<Removal>> {
+    /// What must go, oldest first, for nothing to be older or larger than this. The logs of `spared` tasks stay.
+    pub(crate) fn removals(
+        &self,
+        older_than: Option<Duration>,
+        max_size: Option<u64>,
+        spared: &HashSet<String>,
+    ) -> Result<Vec<Removal>> {
         // Records first, so that each call that was made before one of them is seen.
         let records = self.select(&Query { among: Among::Records, ..Query::default() })?;
         let calls = self.select(&Query::default())?;
@@ -57,9 +66,13 @@ impl Store {
             groups.extract_if(|_, group| !group.has_log && abandoned(group)).map(|(_, group)| group).collect();
 
         let mut total: u64 = calls.iter().chain(&records).filter_map(|row| Some(groups.get(&row.id)?.bytes)).sum();
+        let entered =
+            ledger::first_seals(&self.dir, |id| groups.contains_key(id)).at("read", &self.dir.join(ledger::FILE))?;
         // Gives the bytes that are freed, or `None` if the log must stay.
         let mut take = |row: &Row| {
-            let removal = self.with_log(groups.remove(&row.id)?)?;
+            let group =
+                groups.remove(&row.id).filter(|_| !row.task.as_ref().is_some_and(|task| spared.contains(task)))?;
+            let removal = self.with_log(group, entered.get(&row.id))?;
             let bytes = removal.bytes;
             removals.push(removal);
             Some(bytes)
@@ -83,10 +96,18 @@ impl Store {
             if !is_old(call) && max_size.is_none_or(|limit| total <= limit) {
                 break;
             }
-            let Some(bytes) = take(call) else { continue };
-            total -= bytes;
-            let Some(task) = call.task.as_deref().and_then(|task| tasks.get_mut(task)) else { continue };
-            task.calls -= 1;
+            let Some(task) = call.task.as_deref().and_then(|task| tasks.get_mut(task)) else {
+                total -= take(call).unwrap_or(0);
+                continue;
+            };
+            task.due.push(call);
+            // An acceptance rests on all the calls of its task, so those go together.
+            if task.due.len() < task.calls && task.records.iter().any(|it| it.record.as_deref() == Some(ORDER)) {
+                continue;
+            }
+            for bytes in task.due.drain(..).filter_map(&mut take) {
+                (total, task.calls) = (total - bytes, task.calls - 1);
+            }
             if task.calls == 0 {
                 total -= task.records.iter().filter_map(|record| take(record)).sum::<u64>();
             }
@@ -94,14 +115,17 @@ impl Store {
         Ok(removals)
     }
 
-    /// Adds the log itself to its siblings, unless it or its chain is still running, or it cannot be read.
-    fn with_log(&self, mut removal: Removal) -> Option<Removal> {
+    /// Adds the log itself to its siblings, unless it or its chain is still running. One that was altered stays too,
+    /// since `verify --all` would pass without it.
+    fn with_log(&self, mut removal: Removal, entered: Option<&String>) -> Option<Removal> {
         let path = self.path_of(&removal.id);
         // A call that is sealed still runs until it has its line in the ledger.
         if is_running(&path) {
             return None;
         }
-        let log = Log::open(&path).ok()?;
+        let log = Log::open(&path)
+            .ok()
+            .filter(|log| matches!(self.alteration(log, entered.map(String::as_str)), Ok(None)))?;
         removal.run = log.header.chain.map(|mark| mark.run);
         if removal.run.as_ref().is_some_and(|run| self.run_is_live(run)) {
             return None;

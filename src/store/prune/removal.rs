@@ -24,6 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 struct SetAside {
     id: String,
     seal: String,
+    owner: Option<String>,
 }
 
 impl Store {
@@ -101,7 +102,11 @@ impl Store {
                     Err(error) if error.kind() == ErrorKind::NotFound => continue,
                     renamed => renamed.at("remove", &log)?,
                 }
-                set_aside.push(SetAside { id: removal.id.clone(), seal: seal.clone() });
+                set_aside.push(SetAside {
+                    id: removal.id.clone(),
+                    seal: seal.clone(),
+                    owner: Some(ledger::owner_of(removal.task.as_deref())),
+                });
             }
             for path in removal.files.iter().filter(|path| **path != log) {
                 remove_path(path).at("remove", path)?;
@@ -125,25 +130,39 @@ impl Store {
                 seals.insert(id.to_owned(), Log::open(&entry.path()).ok().and_then(|log| log.seal));
             }
         }
+        let mut owners = HashMap::new();
         if !seals.is_empty() {
             let read = ledger::read(&self.dir, |line| {
                 if let Some(entry) = line.and_then(|link| link.entry)
                     && let Some(seal) = seals.get_mut(entry.id)
                 {
-                    seal.get_or_insert_with(|| entry.seal.to_owned());
+                    owners.extend(entry.owner.map(|owner| (entry.id.to_owned(), owner.to_owned())));
+                    if entry.kind != LedgerKind::Started {
+                        seal.get_or_insert_with(|| entry.seal.to_owned());
+                    }
                 }
             });
             read.at("read", &self.dir.join(ledger::FILE))?;
         }
-        Ok(seals.into_iter().map(|(id, seal)| SetAside { id, seal: seal.unwrap_or_else(|| "-".into()) }).collect())
+        Ok(seals
+            .into_iter()
+            .map(|(id, seal)| SetAside { seal: seal.unwrap_or_else(|| "-".into()), owner: owners.remove(&id), id })
+            .collect())
     }
 
     fn enter(&self, set_aside: &[SetAside]) -> Result<()> {
         if set_aside.is_empty() {
             return Ok(());
         }
-        let lines: Vec<LedgerLine<'_>> =
-            set_aside.iter().map(|log| LedgerLine { kind: LedgerKind::Pruned, seal: &log.seal, id: &log.id }).collect();
+        let lines: Vec<LedgerLine<'_>> = set_aside
+            .iter()
+            .map(|log| LedgerLine {
+                kind: LedgerKind::Pruned,
+                seal: &log.seal,
+                id: &log.id,
+                owner: log.owner.as_deref(),
+            })
+            .collect();
         let mut entered = ledger::append(&self.dir, &lines);
         if entered.as_ref().is_err_and(is_full) {
             entered = set_aside.iter().try_for_each(|log| empty(&self.path_of(&log.id)));
