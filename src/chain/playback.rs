@@ -116,10 +116,10 @@ fn is_prompted(node: &Node<'_>) -> bool {
 impl Run<'_> {
     /// The conversation that a step would continue. That of a recording serves only a step that is played back too.
     pub(super) fn session_of(&self, call: &GatewayResult, node: &Node<'_>) -> Option<String> {
-        if call.playback.is_none() || !self.checked.chain.substitutes.answer_step(node) {
+        if call.playback.is_none() || !self.context.checked.chain.substitutes.answer_step(node) {
             return call.session_id.clone();
         }
-        let recorded = self.store.recipes.open(&call.log_path).ok()?.findings().ok()?.session_id.clone();
+        let recorded = self.context.store.recipes.open(&call.log_path).ok()?.findings().ok()?.session_id.clone();
         // A stub has none, and no CLI will be asked for it.
         recorded.or_else(|| node.resumes.map(|_| STUB.into()))
     }

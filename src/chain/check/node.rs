@@ -13,7 +13,8 @@ use crate::model::Result;
 use crate::spec::chain::{Check, Fallback, ForEach, MAX_FILE, Step};
 use crate::spec::source::read_file;
 use crate::spec::values::{EnvName, Scalar};
-use crate::workspace::{Globs, TreePath};
+use crate::work::judge::Bounds;
+use crate::workspace::Globs;
 
 pub(crate) const STDIN: &str = "stdin";
 
@@ -56,8 +57,7 @@ pub(crate) struct Node<'a> {
     pub(crate) apply: Option<Apply>,
     /// The step whose conversation it continues.
     pub(crate) resumes: Option<usize>,
-    pub(crate) scope: Option<Globs>,
-    pub(crate) protected: Globs,
+    pub(crate) bounds: Bounds,
 }
 
 impl Node<'_> {
@@ -99,10 +99,6 @@ impl Node<'_> {
     /// Which part of its calls is the step's output.
     pub(crate) fn output(&self) -> Part {
         self.commands.first().map_or(Part::Stdout, Command::output)
-    }
-
-    pub(crate) fn is_out_of_scope(&self, path: &TreePath) -> bool {
-        self.scope.as_ref().is_some_and(|scope| !scope.matches(path))
     }
 
     pub(crate) fn tries(&self) -> u32 {
@@ -150,8 +146,11 @@ impl Chain {
             },
             apply: step.apply.as_ref().map(|text| compiler.apply(text)).transpose()?,
             resumes: step.resume.as_ref().map(|name| compiler.find("resume", name)).transpose()?,
-            scope: step.expect.scope.as_ref().map(|patterns| globs("expect/scope", patterns)).transpose()?,
-            protected: globs("expect/protect", &step.expect.protect)?,
+            bounds: Bounds {
+                scope: globs("expect/scope", step.expect.scope.as_deref().unwrap_or_default())?,
+                protect: globs("expect/protect", &step.expect.protect)?,
+                ..Bounds::default()
+            },
             id,
             step,
             from,

@@ -73,8 +73,8 @@ impl Checked<'_> {
         let step = node.step;
         let keys = [
             ("worktree", step.worktree),
-            ("expect/scope", node.scope.is_some()),
-            ("expect/protect", !node.protected.is_empty()),
+            ("expect/scope", !node.bounds.scope.is_empty()),
+            ("expect/protect", !node.bounds.protect.is_empty()),
         ];
         let Some((key, _)) = keys.into_iter().find(|(_, is_set)| *is_set && step.cwd.is_none()) else { return Ok(()) };
         match self.caller.folder.as_ref().and_then(|folder| Workspace::root_of(folder, &self.caller.variables)) {

@@ -24,8 +24,8 @@ impl Run<'_> {
         words: &Words,
         digests: &[Digest],
     ) -> Result<String> {
-        let (node, expect) = (&self.checked.nodes[place], command.expect);
-        let schema = expect.schema.as_ref().map(|name| &self.checked.schemas[name.0.as_str()].digest);
+        let (node, expect) = (&self.context.checked.nodes[place], command.expect);
+        let schema = expect.schema.as_ref().map(|name| &self.context.checked.schemas[name.0.as_str()].digest);
         let gate = json!([expect.exit, expect.contains, expect.matches, schema]);
         let follows = turn.follows.map(|call| &call.id);
         let mut parts = if turn.feedback.is_some() {
@@ -48,12 +48,13 @@ impl Run<'_> {
     fn identities(&self, steps: &[usize]) -> Result<Vec<String>> {
         let mut identities = Vec::new();
         for &step in steps {
-            let (node, ended) = (&self.checked.nodes[step], self.ended(step));
+            let (node, ended) = (&self.context.checked.nodes[step], self.progress.ended(step));
             identities.extend(ended.digest.clone());
             for result in ended.chosen_items().filter_map(Item::last) {
                 identities.push(match node.step.reuse {
                     Some(false) => {
                         let digest = self
+                            .context
                             .store
                             .recipes
                             .open(&result.log_path)?

@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::Run;
 use super::item::Item;
 use super::prepare::Turn;
+use super::progress::Ended;
 use super::spool::Spool;
-use super::{Ended, Run};
 use crate::base::digest::random_tag;
-use crate::base::locks::locked;
 use crate::chain::StepStatus;
 use crate::chain::check::node::Apply;
 use crate::chain::template::Scope;
@@ -26,9 +26,12 @@ const SHOWN: u64 = 1 << 20;
 impl Run<'_> {
     /// An error is a fault of the gateway's own. A patch that cannot be applied only fails the step.
     pub(crate) fn apply(&self, place: usize) -> Result<Ended> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         let failed = |error: Error| {
-            Ok(Ended { is_finished: true, ..self.ended_as(place, StepStatus::Failed, vec![error.to_string()]) })
+            Ok(Ended {
+                is_finished: true,
+                ..self.progress.ended_as(place, StepStatus::Failed, vec![error.to_string()])
+            })
         };
         let Some(apply) = &node.apply else { return failed(Error::invalid("the step names no patch")) };
         let (items, patch) =
@@ -39,9 +42,9 @@ impl Run<'_> {
         let calls: Vec<String> =
             items.iter().flat_map(|item| item.own_calls()).map(|call| call.result.id.clone()).collect();
         let digest = patch.digest.sha256.clone();
-        let done = |status| Ended { digest: Some(digest.clone()), ..self.ended_as(place, status, Vec::new()) };
+        let done = |status| Ended { digest: Some(digest.clone()), ..self.progress.ended_as(place, status, Vec::new()) };
         let Some(root) = items.first().and_then(|item| item.root.as_ref()) else { return Ok(done(StepStatus::Ok)) };
-        if self.earlier.has_applied(&node.id, &digest, &calls) {
+        if self.context.earlier.has_applied(&node.id, &digest, &calls) {
             return Ok(done(StepStatus::Reused));
         }
 
@@ -52,17 +55,20 @@ impl Run<'_> {
         if patch.digest.bytes > SHOWN {
             shown.extend(format!("\n[and {} more bytes]\n", patch.digest.bytes - SHOWN).bytes());
         }
-        let action = format!("apply the patch of `{}` in {}", self.checked.nodes[apply.step].id, root.display());
+        let action =
+            format!("apply the patch of `{}` in {}", self.context.checked.nodes[apply.step].id, root.display());
         if let Some(unapproved) = self.approve(place, &[action], &String::from_utf8_lossy(&shown), &digest)? {
             return Ok(unapproved);
         }
-        let (run, step) = (self.mark.run.clone(), node.id.clone());
+        let (run, step) = (self.context.mark.run.clone(), node.id.clone());
         let record =
             Applied { run, step, calls, patch: digest.clone(), root: root.to_string_lossy().into(), tree: None };
         match self.land(root, apply.step, &items, record) {
-            Ok(Some(copies)) => {
-                self.warn(format!("the files that `{}` replaced or deleted are in {}", node.id, copies.display()))
-            }
+            Ok(Some(copies)) => self.context.warn(format!(
+                "the files that `{}` replaced or deleted are in {}",
+                node.id,
+                copies.display()
+            )),
             Ok(None) => {}
             Err(error) => return failed(error),
         }
@@ -71,15 +77,15 @@ impl Run<'_> {
 
     /// Gives the folder with the files that were replaced or deleted.
     fn land(&self, root: &Path, source: usize, items: &[&Item], mut record: Applied) -> Result<Option<PathBuf>> {
-        let mut target = self.workspace(root)?;
-        let trees = target.trees(&self.task)?;
-        let mut landing = Landing::begin(&mut target, &trees, &self.cancel)?;
-        let works = items.iter().map(|item| self.work_of(source, item, landing.target, &trees));
+        let mut target = self.context.workspace(root)?;
+        let trees = target.trees(&self.context.task)?;
+        let mut landing = Landing::begin(&mut target, &trees, &self.context.cancel)?;
+        let works = items.iter().map(|item| self.context.edits().work_of(source, item, landing.target, &trees));
         let works: Vec<_> = works.collect::<Result<_>>()?;
         let merge = landing.merge(&works, &mut |merged| self.check_merged(root, source, items, &trees, merged))?;
         self.check_branch(root, items)?;
-        let (_no_copying, mut origins) = (locked(&self.worktrees), locked(&self.origins));
-        let (before, draft) = (landing.target.snapshot()?, self.store.draft_record(APPLY, &self.task));
+        let (_no_copying, mut origins) = (self.worktrees.pause(), self.guards.origins());
+        let (before, draft) = (landing.target.snapshot()?, self.context.store.draft_record(APPLY, &self.context.task));
         landing.write(&merge, Some(&draft.path), |workspace, copies| {
             let after = workspace.snapshot()?;
             let mut comparison = workspace.compare(&before, &after)?;
@@ -101,10 +107,10 @@ impl Run<'_> {
     /// A step of the chain may switch the branch, and then the chain has said where the work is to go.
     fn check_branch(&self, root: &Path, items: &[&Item]) -> Result<()> {
         let Some(first) = items.iter().flat_map(|item| item.own_calls()).next() else { return Ok(()) };
-        let header = self.store.recipes.open(&first.result.log_path)?.log.header;
+        let header = self.context.store.recipes.open(&first.result.log_path)?.log.header;
         let (then, now) = (header.chain.and_then(|mark| mark.branch), Head::of(root));
         let Some(then) = then.filter(|then| then != now.name()) else { return Ok(()) };
-        let calls = self.ended.iter().filter_map(|ended| ended.get()).flat_map(Ended::calls);
+        let calls = self.progress.endings().flat_map(Ended::calls);
         if calls.into_iter().any(|call| call.switched_to.as_deref() == Some(now.name())) {
             return Ok(());
         }
@@ -117,12 +123,13 @@ impl Run<'_> {
     /// Runs each item's check on files that are not those which it passed. An agent that judged a patch is not asked
     /// again.
     fn check_merged(&self, root: &Path, source: usize, items: &[&Item], trees: &Trees, merged: &Tree) -> Result<()> {
-        let Some(command) = self.checked.nodes[source].check.as_ref().filter(|check| check.prompt.is_none()) else {
+        let Some(command) = self.context.checked.nodes[source].check.as_ref().filter(|check| check.prompt.is_none())
+        else {
             return Ok(());
         };
-        let mut origin = self.workspace(root)?;
+        let mut origin = self.context.workspace(root)?;
         let copy = {
-            let _one_at_a_time = locked(&self.worktrees);
+            let _one_at_a_time = self.worktrees.pause();
             origin.create_worktree(trees, merged, &format!("chain-merged-{}", random_tag()))?
         };
         copy.borrow_ignored_files(root, &origin.snapshot()?)?;
@@ -145,9 +152,9 @@ impl Run<'_> {
                 continue;
             }
             seen.push(facts);
-            let check = self.call(source, command, &prepared, &self.cancel)?;
+            let check = self.call(source, command, &prepared, &self.context.cancel)?;
             self.report(source, &prepared, &check);
-            self.record_failure(source, std::slice::from_ref(&check))?;
+            self.progress.record_failure(source, std::slice::from_ref(&check))?;
             if !check.reasons.is_empty() {
                 let (id, reasons) = (&check.result.id, check.reasons.join("; "));
                 return Err(Error::invalid(format!("on the merged result, the check failed in {id}: {reasons}")));
@@ -157,11 +164,11 @@ impl Run<'_> {
     }
 
     fn items_to_apply(&self, apply: &Apply) -> Result<Vec<&Item>> {
-        let (source, id) = (self.ended(apply.step), &self.checked.nodes[apply.step].id);
+        let (source, id) = (self.progress.ended(apply.step), &self.context.checked.nodes[apply.step].id);
         let items: Vec<&Item> = match &apply.item {
             Some(expression) if source.step.status != StepStatus::NotNeeded => {
-                let (steps, _) = self.values(expression.0.uses.iter().copied())?;
-                let place = self.checked.templates.evaluate(expression, Scope { steps: &steps, item: None })?;
+                let (steps, _) = self.progress.values(expression.0.uses.iter().copied())?;
+                let place = self.context.checked.templates.evaluate(expression, Scope { steps: &steps, item: None })?;
                 let item = place.as_usize().and_then(|place| source.items.get(place));
                 vec![item.ok_or_else(|| {
                     Error::invalid(format!(
@@ -185,8 +192,9 @@ impl Run<'_> {
 
     /// What is shown for approval. A file that is too large for a patch is named, with its id.
     fn spool_patch(&self, place: usize, items: &[&Item]) -> Result<Spool> {
-        let changes: Vec<_> = items.iter().map(|item| self.net_change(place, item)).collect::<Result<_>>()?;
-        Spool::fill(&self.store, |out| {
+        let changes: Vec<_> =
+            items.iter().map(|item| self.context.edits().net_change(place, item)).collect::<Result<_>>()?;
+        Spool::fill(&self.context.store, |out| {
             changes.iter().try_for_each(|net| {
                 net.write(out)?;
                 let large = net.files().into_iter().filter(|file| !file.in_patch);

@@ -1,8 +1,9 @@
 //! Asking before a step runs, and keeping the answer.
 
+use super::Run;
 use super::item::Item;
 use super::prepare::Turn;
-use super::{Ended, Run};
+use super::progress::Ended;
 use crate::base::digest::Digest;
 use crate::base::text::shell_quote;
 use crate::chain::resume::{APPROVAL, Approval};
@@ -13,7 +14,7 @@ use crate::workspace::RecordedChanges;
 impl Run<'_> {
     /// How the step ends if it may not run.
     pub(crate) fn approve_calls(&self, place: usize, items: &[Item]) -> Result<Option<Ended>> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         if !node.step.approve || items.is_empty() {
             return Ok(None);
         }
@@ -46,53 +47,68 @@ impl Run<'_> {
         let mut earlier = std::collections::BTreeSet::new();
         let mut unseen = vec![place];
         while let Some(step) = unseen.pop() {
-            unseen.extend(self.checked.nodes[step].needs().filter(|needed| earlier.insert(*needed)));
+            unseen.extend(self.context.checked.nodes[step].needs().filter(|needed| earlier.insert(*needed)));
         }
-        let patch = |step: usize| self.patch_text(step, &self.ended(step).chosen_items().collect::<Vec<_>>()).ok();
+        let patch = |step: usize| {
+            self.context.edits().patch_text(step, &self.progress.ended(step).chosen_items().collect::<Vec<_>>()).ok()
+        };
         earlier.into_iter().filter_map(patch).collect()
     }
 
     /// `facts` stands for all else that the approval is of.
     pub(crate) fn approve(&self, place: usize, actions: &[String], patch: &str, facts: &str) -> Result<Option<Ended>> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         if !node.step.approve {
             return Ok(None);
         }
         let digest = Digest::of(serde_json::json!([actions, patch, facts]).to_string().as_bytes()).sha256;
         // A command acts on the tree, so one that is still to run was not approved for another. A patch is what it is.
-        let needs_same_tree = node.apply.is_none() && !self.earlier.has_passed(&node.id);
+        let needs_same_tree = node.apply.is_none() && !self.context.earlier.has_passed(&node.id);
         let holds = |seen: &crate::chain::resume::Seen| {
-            seen.digest == digest && !(needs_same_tree && self.earlier.is_older_than_tree(seen.at))
+            seen.digest == digest && !(needs_same_tree && self.context.earlier.is_older_than_tree(seen.at))
         };
-        if self.earlier.approved.get(&node.id).is_some_and(holds) {
+        if self.context.earlier.approved.get(&node.id).is_some_and(holds) {
             return Ok(None);
         }
-        let is_named = self.checked.chain.approved.contains(&node.id);
-        let given = match self.earlier.shown.get(&node.id) {
+        let is_named = self.context.checked.chain.approved.contains(&node.id);
+        let given = match self.context.earlier.shown.get(&node.id) {
             None if is_named => "in_advance",
             Some(shown) if is_named && holds(shown) => "on_resume",
             _ => {
-                if is_named || self.earlier.approved.contains_key(&node.id) {
-                    self.warn(format!("the approval of `{}` has lapsed: the step, its input or the work tree has changed since it was shown", node.id));
+                if is_named || self.context.earlier.approved.contains_key(&node.id) {
+                    self.context.warn(format!("the approval of `{}` has lapsed: the step, its input or the work tree has changed since it was shown", node.id));
                 }
-                match self.watcher.approve(&ApprovalRequest { step: &self.checked.outline[place], actions, patch }) {
+                match self.context.watcher.approve(&ApprovalRequest {
+                    step: &self.context.checked.outline[place],
+                    actions,
+                    patch,
+                }) {
                     Some(true) => "when_asked",
                     Some(false) => {
-                        return Ok(Some(self.ended_as(place, StepStatus::Failed, vec!["it was not approved".into()])));
+                        return Ok(Some(self.progress.ended_as(
+                            place,
+                            StepStatus::Failed,
+                            vec!["it was not approved".into()],
+                        )));
                     }
                     None => {
                         return Ok(Some(Ended {
                             digest: Some(digest),
-                            ..self.ended_as(place, StepStatus::Waiting, vec!["it awaits an approval".into()])
+                            ..self.progress.ended_as(place, StepStatus::Waiting, vec!["it awaits an approval".into()])
                         }));
                     }
                 }
             }
         };
         let actions = actions.to_vec();
-        let record =
-            Approval { run: self.mark.run.clone(), step: node.id.clone(), digest, given: given.into(), actions };
-        self.store.write_record_with(APPROVAL, &self.task, &record, |writer| {
+        let record = Approval {
+            run: self.context.mark.run.clone(),
+            step: node.id.clone(),
+            digest,
+            given: given.into(),
+            actions,
+        };
+        self.context.store.write_record_with(APPROVAL, &self.context.task, &record, |writer| {
             writer.add_section(RecordedChanges::PATCH_SECTION, |out| out.write_all(patch.as_bytes()))
         })?;
         Ok(None)

@@ -22,7 +22,8 @@ use crate::workspace::Head;
 impl Run<'_> {
     /// Every call outside a pipeline is made here.
     fn make_call(&self, prepared: &Prepared, cancel: &Cancel, watcher: &mut dyn CallWatcher) -> Result<Recording> {
-        let engine = Engine { store: &self.store, caller: &self.checked.caller, cancel, sole_call: false };
+        let engine =
+            Engine { store: &self.context.store, caller: &self.context.checked.caller, cancel, sole_call: false };
         let finished = match &prepared.playback {
             Some(playback) => engine.play(&prepared.plan, playback, watcher)?,
             None => engine.call(&prepared.plan, watcher)?,
@@ -47,25 +48,26 @@ impl Run<'_> {
         cancel: &Cancel,
     ) -> Result<Judged> {
         let recording = self.with_label(place, prepared, |call| {
-            self.watcher.started(call);
-            self.make_call(prepared, cancel, &mut StepWatcher { chain: self.watcher, call })
+            self.context.watcher.started(call);
+            self.make_call(prepared, cancel, &mut StepWatcher { chain: self.context.watcher, call })
         })?;
         self.judge(place, command, prepared, &recording, false)
     }
 
     /// The key holds the ids of the calls that the step needs, so a step that reruns takes all that depends on it along.
     pub(crate) fn earlier_call(&self, place: usize, command: &Command<'_>, prepared: &Prepared) -> Option<Judged> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         let id = self
+            .context
             .earlier
             .call(&node.id, &prepared.key)
             .filter(|_| node.step.reuse != Some(false) && prepared.plan.refusal.is_none())?;
-        let call = self.store.open_listed(id).filter(|call| matches!(call.log.damage(), Ok(None)))?;
+        let call = self.context.store.open_listed(id).filter(|call| matches!(call.log.damage(), Ok(None)))?;
         if call.has_unreadable_answer() {
             return None;
         }
         prepared
-            .has_setup_of(&call.log.header, &self.mark.folder)
+            .has_setup_of(&call.log.header, &self.context.mark.folder)
             .then(|| self.judge(place, command, prepared, &call, true).ok())?
     }
 
@@ -78,13 +80,13 @@ impl Run<'_> {
         is_reused: bool,
     ) -> Result<Judged> {
         let result = call.result()?;
-        let reasons = self.checked.gate(place, command, call, &result).at("read", call.path());
+        let reasons = self.context.checked.gate(place, command, call, &result).at("read", call.path());
         if !is_reused {
             let spend = self.pricer.spend(call)?;
             self.budget.add(spend.with_gate(reasons.as_ref().is_ok_and(|reasons| !reasons.is_empty())));
             let (cli, id) = (&result.element, &result.id);
-            if spend.unpriced_calls > 0 && !self.cancel.is_cancelled() && self.budget.must_warn_of(cli) {
-                self.warn(format!("the cost budget misses what the call {id} cost, since it had no price"));
+            if spend.unpriced_calls > 0 && !self.context.cancel.is_cancelled() && self.budget.must_warn_of(cli) {
+                self.context.warn(format!("the cost budget misses what the call {id} cost, since it had no price"));
             }
             self.budget.note_outer_call(id);
             // Each search lists the log folder, so it waits for the run's end unless a budget needs it.
@@ -102,15 +104,17 @@ impl Run<'_> {
     }
 
     pub(crate) fn count_inner_calls(&self) {
-        let inner = match spent_inside(&self.store, &self.pricer, self.budget.take_outer_calls()) {
+        let inner = match spent_inside(&self.context.store, &self.pricer, self.budget.take_outer_calls()) {
             Ok(inner) => inner,
-            Err(fault) => return self.warn(format!("the total leaves out any calls that the steps made: {fault}")),
+            Err(fault) => {
+                return self.context.warn(format!("the total leaves out any calls that the steps made: {fault}"));
+            }
         };
         for (id, spend) in inner {
             self.budget.add(spend);
             // No CLI has an empty name, so this is said once for all of them.
-            if spend.unpriced_calls > 0 && !self.cancel.is_cancelled() && self.budget.must_warn_of("") {
-                self.warn(format!("the cost budget misses what the call {id} cost, since it had no price"));
+            if spend.unpriced_calls > 0 && !self.context.cancel.is_cancelled() && self.budget.must_warn_of("") {
+                self.context.warn(format!("the cost budget misses what the call {id} cost, since it had no price"));
             }
         }
     }
@@ -120,7 +124,7 @@ impl Run<'_> {
         let args = plan.args.iter().map(|arg| excerpt(&arg.to_string_lossy(), 200));
         let command = shell_quote(&[plan.element.clone()].into_iter().chain(args).collect::<Vec<_>>());
         work(&StepCall {
-            step: &self.checked.outline[place],
+            step: &self.context.checked.outline[place],
             command: &command,
             item: mark.item,
             attempt: mark.attempt,
@@ -131,13 +135,15 @@ impl Run<'_> {
     /// Tells the watcher how a call that was made has been judged.
     pub(crate) fn report(&self, place: usize, prepared: &Prepared, call: &Judged) {
         if !call.is_reused {
-            self.with_label(place, prepared, |label| self.watcher.call_ended(label, &call.result, &call.reasons));
+            self.with_label(place, prepared, |label| {
+                self.context.watcher.call_ended(label, &call.result, &call.reasons)
+            });
         }
     }
 
     /// The stages are reused all together or not at all.
     pub(crate) fn run_pipeline(&self, steps: Range<usize>) -> Result<Ending> {
-        let command = |place: usize| &self.checked.nodes[place].commands[0];
+        let command = |place: usize| &self.context.checked.nodes[place].commands[0];
         let mut stages: Vec<Prepared> = Vec::new();
         for place in steps.clone() {
             stages.push(self.prepare(
@@ -149,10 +155,10 @@ impl Run<'_> {
         }
         let end = |place: usize, call: Judged| {
             let (has_passed, reasons) = (call.reasons.is_empty(), call.reasons.clone());
-            *self.item(place, 0) = Item {
+            *self.progress.item(place, 0) = Item {
                 calls: vec![call],
                 has_passed,
-                is_finished: !self.cancel.is_cancelled(),
+                is_finished: !self.context.cancel.is_cancelled(),
                 reasons,
                 ..Item::default()
             };
@@ -164,25 +170,33 @@ impl Run<'_> {
             steps.zip(calls).for_each(|(place, call)| end(place, call));
             return Ok(Ending::Passed { size: 0 });
         }
-        let (refusal, recorder) = (self.refuse_call(&self.cancel), self.checked.recorder);
+        let (refusal, recorder) = (self.refuse_call(&self.context.cancel), self.context.checked.recorder);
         let (None, Some(recorder)) = (&refusal, recorder) else {
-            steps.for_each(|place| self.item(place, 0).reasons.extend(refusal.clone()));
+            steps.for_each(|place| self.progress.item(place, 0).reasons.extend(refusal.clone()));
             return Ok(Ending::CutShort);
         };
 
         steps
             .clone()
             .zip(&stages)
-            .for_each(|(place, stage)| self.with_label(place, stage, |call| self.watcher.started(call)));
-        let streams = self.streams && steps.end == self.ended.len();
-        let calls = pipeline::run(&self.store, &self.lock, recorder, &stages, streams, &self.cancel, self.watcher)?;
+            .for_each(|(place, stage)| self.with_label(place, stage, |call| self.context.watcher.started(call)));
+        let streams = self.streams && steps.end == self.context.checked.nodes.len();
+        let calls = pipeline::run(
+            &self.context.store,
+            &self.lock,
+            recorder,
+            &stages,
+            streams,
+            &self.context.cancel,
+            self.context.watcher,
+        )?;
         // A fault in one stage does not keep the others from being judged.
         let mut outcome = Ok(());
         for ((place, stage), call) in steps.zip(&stages).zip(calls) {
             outcome = outcome.and(self.judge(place, command(place), stage, &call, false).and_then(|call| {
                 self.report(place, stage, &call);
                 end(place, call.clone());
-                if call.reasons.is_empty() { Ok(()) } else { self.record_failure(place, &[call]) }
+                if call.reasons.is_empty() { Ok(()) } else { self.progress.record_failure(place, &[call]) }
             }));
         }
         // Each stage has its own result, which is all that a pipeline's closing looks at.

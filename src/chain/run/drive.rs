@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Instant;
 
 use super::Run;
+use super::context::RunContext;
 use crate::chain::scheduler::{Action, Ending, Event, Instance, Scheduler, Shape};
 use crate::chain::{ChainResult, ChainWatcher, Checked};
 use crate::exec::Cancel;
@@ -26,10 +27,12 @@ impl Checked<'_> {
     /// With `streams`, a final pipeline that runs writes to this process's stdout.
     pub(crate) fn run(&self, store: Store, watcher: &dyn ChainWatcher, streams: bool) -> Result<ChainResult> {
         let start = Instant::now();
-        let run = Run::begin(self, store, watcher, streams)?;
-        watcher.began(&run.task);
+        let recordings = self.chain.substitutes.load(&store)?;
+        let (context, lock, pricer) = RunContext::claim(self, store, watcher)?;
+        let run = Run::begin(&context, lock, pricer, recordings, streams)?;
+        watcher.began(&context.task);
         run.warn_of_unknown_costs();
-        let fault = run.budget.within_time(&run.cancel, || run.drive()).err();
+        let fault = run.budget.within_time(&context.cancel, || run.drive()).err();
         run.finish(fault, start.elapsed())
     }
 
@@ -45,7 +48,7 @@ impl Checked<'_> {
 impl Run<'_> {
     /// Gives the first fault of the gateway's own, once all that was running has ended.
     fn drive(&self) -> Result<()> {
-        let mut scheduler = Scheduler::new(self.checked.shapes(), self.checked.chain.jobs);
+        let mut scheduler = Scheduler::new(self.context.checked.shapes(), self.context.checked.chain.jobs);
         let mut actions = VecDeque::from(scheduler.on(Event::Begin));
         let (mut running, mut fault) = (BTreeMap::new(), None);
         let (sender, ends) = mpsc::channel();
@@ -53,7 +56,7 @@ impl Run<'_> {
             loop {
                 let event = match actions.pop_front() {
                     Some(Action::Run(instance)) => {
-                        let (cancel, listening) = self.cancel.child();
+                        let (cancel, listening) = self.context.cancel.child();
                         running.insert(instance, (cancel.clone(), listening));
                         let own_sender = sender.clone();
                         let work = move || drop(own_sender.send((instance, self.run_caught(instance, &cancel))));
@@ -67,7 +70,9 @@ impl Run<'_> {
                         running.get(&instance).into_iter().for_each(|(cancel, _)| cancel.cancel());
                         continue;
                     }
-                    Some(Action::Open(unit)) if fault.is_some() || self.cancel.is_cancelled() => self.skip(unit, None),
+                    Some(Action::Open(unit)) if fault.is_some() || self.context.cancel.is_cancelled() => {
+                        self.skip(unit, None)
+                    }
                     Some(Action::Open(unit)) => {
                         self.open(unit).unwrap_or_else(|error| self.fail(unit, fault.get_or_insert(error)))
                     }
@@ -86,7 +91,7 @@ impl Run<'_> {
                         Event::Ended(instance, ending)
                     }
                 };
-                if fault.is_some() || self.cancel.is_cancelled() {
+                if fault.is_some() || self.context.cancel.is_cancelled() {
                     actions.extend(scheduler.on(Event::Stop));
                 }
                 actions.extend(scheduler.on(event));
@@ -97,8 +102,8 @@ impl Run<'_> {
 
     /// The scheduler waits to hear from each worker, so a panic must reach it too.
     fn run_caught(&self, instance: Instance, cancel: &Cancel) -> Result<Ending> {
-        let steps = self.checked.units[instance.unit].steps.clone();
-        let action = format!("run the step `{}`", self.checked.nodes[steps.start].id);
+        let steps = self.context.checked.units[instance.unit].steps.clone();
+        let action = format!("run the step `{}`", self.context.checked.nodes[steps.start].id);
         let work =
             || if steps.len() > 1 { self.run_pipeline(steps) } else { self.run_try(steps.start, instance, cancel) };
         panic::catch_unwind(AssertUnwindSafe(work))

@@ -27,14 +27,18 @@ pub(crate) struct Gathered {
 
 impl Run<'_> {
     pub(crate) fn gather(&self, place: usize, words: &Words, gathered: &mut Gathered) -> Result<()> {
-        let node = &self.checked.nodes[place];
-        let via = self.checked.spec(&words.cli)?.spec.prompt.as_ref().and_then(|prompt| prompt.via);
+        let node = &self.context.checked.nodes[place];
+        let via = self.context.checked.spec(&words.cli)?.spec.prompt.as_ref().and_then(|prompt| prompt.via);
         let in_argument = words.prompt.is_some() && via == Some(Via::Arg);
         let calls_of = |feeder: &Feeder| match *feeder {
             Feeder::Stdin => vec![None],
-            Feeder::Step(source) => {
-                self.ended(source).chosen_items().filter_map(Item::last).map(|call| Some((source, call))).collect()
-            }
+            Feeder::Step(source) => self
+                .progress
+                .ended(source)
+                .chosen_items()
+                .filter_map(Item::last)
+                .map(|call| Some((source, call)))
+                .collect(),
         };
         let mut needs_newline = false;
         for source in node.from.iter().flat_map(calls_of) {
@@ -52,7 +56,7 @@ impl Run<'_> {
                 }
                 (None, Some(Spool { file, digest })) => (Piece::File(file.0.clone().into()), digest.clone()),
                 (Some((source, call)), _) => {
-                    let part = self.checked.nodes[source].output();
+                    let part = self.context.checked.nodes[source].output();
                     let (piece, digest) = self.output_of(call, part, in_argument, &mut gathered.spools)?;
                     // An answer has no final newline, and would run into what follows it.
                     needs_newline = part == Part::Answer
@@ -82,14 +86,14 @@ impl Run<'_> {
         in_memory: bool,
         spools: &mut Vec<Spool>,
     ) -> Result<(Piece, Digest)> {
-        let call = self.store.recipes.open(&result.log_path)?;
+        let call = self.context.store.recipes.open(&result.log_path)?;
         let digest = call.digest(part).at("read", call.path())?;
         let piece = if digest.bytes <= INLINE_LIMIT as u64 && (in_memory || part == Part::Answer) {
             Piece::Bytes(call.load(part).at("read", call.path())?)
         } else if part == Part::Stdout {
             Piece::StdoutOf(call.path().into())
         } else {
-            let spool = Spool::fill(&self.store, |out| call.write_answer(out))?;
+            let spool = Spool::fill(&self.context.store, |out| call.write_answer(out))?;
             Piece::File(spools.push_mut(spool).file.0.clone().into())
         };
         Ok((piece, digest))

@@ -13,7 +13,8 @@ impl Run<'_> {
         let mut text = String::from("Your last try did not pass:\n");
         item.reasons.iter().for_each(|reason| text += &format!("- {reason}\n"));
         if let Some(check) = item.calls.last().filter(|call| call.mark.check).map(|call| &call.result) {
-            let tail = |stream| Some(self.store.open_listed(&check.id)?.log.stream(stream).tail(CHECK_OUTPUT).ok()?.0);
+            let tail =
+                |stream| Some(self.context.store.open_listed(&check.id)?.log.stream(stream).tail(CHECK_OUTPUT).ok()?.0);
             let outputs = match &check.answer {
                 Some(answer) => {
                     vec![answer[answer.ceil_char_boundary(answer.len().saturating_sub(2 * CHECK_OUTPUT))..].to_owned()]
@@ -32,10 +33,10 @@ impl Run<'_> {
 
     pub(crate) fn work_to_check(&self, place: usize, item: &Item) -> Result<Vec<u8>> {
         let Some(result) = item.last() else { return Ok(Vec::new()) };
-        let part: Part = self.checked.nodes[place].output();
-        let mut work = self.store.recipes.open(&result.log_path)?.load(part).at("read", &result.log_path)?;
+        let part: Part = self.context.checked.nodes[place].output();
+        let mut work = self.context.store.recipes.open(&result.log_path)?.load(part).at("read", &result.log_path)?;
         if result.changes.is_some() {
-            let patch = self.patch_text(place, &[item])?;
+            let patch = self.context.edits().patch_text(place, &[item])?;
             work.extend(
                 if patch.is_empty() {
                     "\n\nNo file was changed.\n".into()

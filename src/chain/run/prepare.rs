@@ -62,17 +62,17 @@ impl Prepared {
 impl Run<'_> {
     /// What goes wrong here becomes the plan's refusal, so that the step has a record that says why it did not run.
     pub(crate) fn prepare(&self, place: usize, item: &Item, command: &Command<'_>, turn: Turn<'_>) -> Result<Prepared> {
-        let (checked, node) = (self.checked, &self.checked.nodes[place]);
+        let (checked, node) = (self.context.checked, &self.context.checked.nodes[place]);
         let (mut gathered, mut root) = (Gathered::default(), None);
         let planned = self.plan(place, item, command, turn, &mut gathered).and_then(|(mut plan, words)| {
-            root = node.step.worktree.then(|| self.move_to_worktree(place, item, &mut plan)).transpose()?;
+            root = node.step.worktree.then(|| self.worktrees.move_to_worktree(place, item, &mut plan)).transpose()?;
             Ok((plan, words))
         });
         let (mut plan, words) = planned.or_else(|error| {
             let cli = checked
                 .templates
                 .render(&command.cli, Scope { steps: &Default::default(), item: item.value.as_ref() })?;
-            let setting = Setting { task: Some(&self.task), is_draft: true, ..Setting::default() };
+            let setting = Setting { task: Some(&self.context.task), is_draft: true, ..Setting::default() };
             let plan = checked.plan(command, &Words { cli, ..command.draft() }, setting)?;
             Ok::<_, Error>((Plan { refusal: Some(error.to_string().into()), ..plan }, Words::default()))
         })?;
@@ -89,12 +89,12 @@ impl Run<'_> {
         let key = self.key(place, item, command, turn, &plan, &words, &gathered.digests)?;
         let key = checked.key_under_playback(place, key);
         let ids = |steps: &[usize]| {
-            steps.iter().flat_map(|&step| self.ended(step).step.outputs.iter().cloned()).collect::<Vec<_>>()
+            steps.iter().flat_map(|&step| self.progress.ended(step).step.outputs.iter().cloned()).collect::<Vec<_>>()
         };
         let follows = turn.follows.map(|call| call.id.clone());
         plan.in_pipeline = node.piped || checked.feeds_a_pipe(place);
         plan.changes |= match turn.is_check {
-            true => !node.protected.is_empty(),
+            true => !node.bounds.protect.is_empty(),
             false => {
                 node.step.worktree
                     || node.step.expect.reads_changes()
@@ -105,7 +105,8 @@ impl Run<'_> {
         // Those are the calls whose work may land later, by an `apply` step or a playback.
         plan.keeps_trees = plan.prompt.is_some() || (node.step.worktree && !turn.is_check);
         plan.keep_worktree_apart(&checked.caller);
-        plan.tree_rules = node.step.expect.reads_changes().then(|| self.rules_in(words.cwd.as_deref())).flatten();
+        plan.tree_rules =
+            node.step.expect.reads_changes().then(|| self.guards.rules_in(words.cwd.as_deref())).flatten();
         plan.id = Some(new_id(Moment::now(), &plan.element));
         plan.bonds = piped.into_iter().chain(ids(&node.sources())).collect();
         // What only decides whether and on what it runs gives it no data.
@@ -125,7 +126,7 @@ impl Run<'_> {
             check: turn.is_check,
             follows,
             worktree: node.step.worktree,
-            ..self.mark.clone()
+            ..self.context.mark.clone()
         });
         let playback = checked.chain.substitutes.choose(self.recordings.as_ref(), &mut plan);
         Ok(Prepared { plan, key, playback, root, _spools: gathered.spools })
@@ -139,14 +140,16 @@ impl Run<'_> {
         turn: Turn<'_>,
         gathered: &mut Gathered,
     ) -> Result<(Plan, Words)> {
-        let (checked, node) = (self.checked, &self.checked.nodes[place]);
+        let (checked, node) = (self.context.checked, &self.context.checked.nodes[place]);
         let uses: BTreeSet<_> = command.templates().flat_map(|template| template.uses.iter().copied()).collect();
-        let (steps, used) = self.values(uses.into_iter())?;
+        let (steps, used) = self.progress.values(uses.into_iter())?;
         let mut words = command
             .words(|template| checked.templates.render(template, Scope { steps: &steps, item: item.value.as_ref() }))?;
         let mut command = command.clone();
         let mut session = None;
-        if let Some(source) = node.resumes.and_then(|source| self.ended(source).chosen_items().find_map(Item::last)) {
+        if let Some(source) =
+            node.resumes.and_then(|source| self.progress.ended(source).chosen_items().find_map(Item::last))
+        {
             // The conversation keeps its folder, and its level of access, since the CLI's default may be wider.
             words.cwd = words.cwd.or(source.cwd.clone());
             if !turn.is_check {
@@ -154,11 +157,11 @@ impl Run<'_> {
                     || Error::invalid(format!("{} names no conversation of `{}` to continue", source.id, words.cli));
                 session =
                     Some(self.session_of(source, node).filter(|_| source.element == words.cli).ok_or_else(no_session)?);
-                let level = self.store.recipes.open(&source.log_path)?.log.header.access;
+                let level = self.context.store.recipes.open(&source.log_path)?.log.header.access;
                 command.access = command.access.or(level.and_then(|level| level.parse().ok()));
             }
         }
-        let task = Some(self.task.as_str());
+        let task = Some(self.context.task.as_str());
         if let Some((feedback, prompt)) = turn.feedback.zip(words.prompt.clone()) {
             // A conversation that has outgrown its window starts afresh.
             let last = turn.follows.filter(|last| last.element == words.cli && last.failure != Some(Failure::Context));

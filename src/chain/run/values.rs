@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use super::Run;
 use super::document;
 use super::item::Item;
+use super::progress::Progress;
 use crate::base::digest::Digest;
 use crate::base::locks::locked;
 use crate::chain::template::{FIELDS, Field, Use};
@@ -35,7 +35,7 @@ pub(crate) fn items_of(list: &Value) -> Result<Vec<Value>> {
     }
 }
 
-impl Run<'_> {
+impl Progress<'_> {
     /// With the outputs that went into them. Each is worked out once, however many items use it.
     pub(crate) fn values(&self, uses: impl Iterator<Item = Use>) -> Result<(BTreeMap<Use, Value>, Vec<Input>)> {
         let (mut values, mut all_inputs, mut known) = (BTreeMap::new(), Vec::new(), locked(&self.values));
@@ -53,7 +53,7 @@ impl Run<'_> {
     }
 
     fn value(&self, (place, field): Use, items: &[&Item], has_passed: bool, inputs: &mut Vec<Input>) -> Result<Value> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         // Of several items, the one that failed says most.
         let telling = items.iter().find(|item| !item.has_passed).or(items.last()).and_then(|item| item.last());
         Ok(match field {
@@ -79,9 +79,10 @@ impl Run<'_> {
                     &document.map_err(|why| Error::invalid(format!("cannot use `steps.{}.json`: {why}", node.id)))?,
                 )
             }
-            Field::Diff => self.patch_text(place, items)?.into(),
+            Field::Diff => self.context.edits().patch_text(place, items)?.into(),
             Field::Files => {
-                let files: Vec<_> = items.iter().map(|item| self.changed_paths(place, item)).collect::<Result<_>>()?;
+                let files: Vec<_> =
+                    items.iter().map(|item| self.context.edits().changed_paths(place, item)).collect::<Result<_>>()?;
                 let files: std::collections::BTreeSet<_> = files.into_iter().flatten().collect();
                 files.iter().map(|path| Value::from(String::from_utf8_lossy(path.as_bytes()).as_ref())).collect()
             }
@@ -105,9 +106,12 @@ impl Run<'_> {
     fn text(&self, place: usize, items: &[&Item], part: Part, inputs: &mut Vec<Input>) -> Result<String> {
         let mut text = String::new();
         for call in items.iter().filter_map(|item| item.last()) {
-            let bytes = self.store.recipes.open(&call.log_path)?.load(part);
+            let bytes = self.context.store.recipes.open(&call.log_path)?.load(part);
             let bytes = bytes.doing(|| {
-                format!("put the output of `{}` in a template (`from` passes any size)", self.checked.nodes[place].id)
+                format!(
+                    "put the output of `{}` in a template (`from` passes any size)",
+                    self.context.checked.nodes[place].id
+                )
             })?;
             inputs.push(Input { atom: call.id.clone(), part, digest: Some(Digest::of(&bytes)), at: None });
             if !text.is_empty() && !text.ends_with('\n') {

@@ -2,79 +2,111 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Mutex;
 
+use super::origins::Origins;
 use super::{Originals, changed_files, changes_of, has_recorded_changes, unknown_changes};
 use crate::base::digest::Digest;
+use crate::base::files::expand_home;
+use crate::base::text::excerpt;
 use crate::call::net_change::hidden_by;
 use crate::call::{GatewayResult, Recording};
-use crate::chain::run::Run;
+use crate::chain::run::context::RunContext;
 use crate::chain::run::item::Item;
 use crate::model::{Error, Result};
 use crate::plan::Plan;
-use crate::workspace::{Globs, TreePath, TreeState, Workspace, list};
+use crate::work::judge::{Change, ChangeKind, FaultKind};
+use crate::workspace::Rules;
+use crate::workspace::{Globs, TreePath, TreeState, Workspace};
 
-impl Run<'_> {
+pub(crate) struct Guards<'a> {
+    pub(super) context: &'a RunContext<'a>,
+    /// The tree's ignore rules before the first step, so that no call can write one that hides the work of the next.
+    rules: Option<Rules>,
+    pub(super) origins: Mutex<Origins>,
+}
+
+impl<'a> Guards<'a> {
+    pub(crate) fn new(context: &'a RunContext<'a>) -> Self {
+        let root =
+            context.root.as_ref().filter(|_| context.checked.nodes.iter().any(|node| node.step.expect.reads_changes()));
+        Self {
+            context,
+            rules: root.and_then(|root| Some(context.workspace(root).ok()?.rules().clone())),
+            origins: Mutex::default(),
+        }
+    }
+
+    /// The rules that hold for a call in this folder, or in a worktree of it.
+    pub(crate) fn rules_in(&self, folder: Option<&str>) -> Option<Rules> {
+        let is_here = |folder: &str| {
+            Workspace::root_of(&expand_home(folder.as_ref()), &self.context.checked.caller.variables)
+                == self.context.root
+        };
+        self.rules.clone().filter(|_| folder.is_none_or(is_here))
+    }
+
     /// Notes what the call's changes will be held against. It is an error if they could not be judged whatever it does.
     pub(crate) fn guard_call(&self, place: usize, item: &Item, plan: &mut Plan) -> Result<()> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         if !node.step.expect.reads_changes() {
             return Ok(());
         }
         if let Some(root) = &item.root {
             return self.watch_origin(place, root);
         }
-        let folder = plan.cwd.as_deref().map_or(Path::new(&self.mark.folder), Path::new);
-        let root = Workspace::root_of(folder, &self.checked.caller.variables);
+        let folder = plan.cwd.as_deref().map_or(Path::new(&self.context.mark.folder), Path::new);
+        let root = Workspace::root_of(folder, &self.context.checked.caller.variables);
         let Some((root, mark)) = root.zip(plan.chain.as_mut().filter(|mark| !mark.check)) else { return Ok(()) };
         let tree = self.guarded_tree(&root)?;
         if item.calls.is_empty() {
             self.warn_of_unmatched_globs(place, &root, &tree)?;
         }
-        let own = self.own_files([plan.element.as_str()].into_iter())?;
-        let may_hide = |path: &TreePath| path.is_ignore_file() && !node.protected.is_empty();
-        let guarded = tree.only(|path| {
-            !own.matches(path) && (node.is_out_of_scope(path) || node.protected.matches(path) || may_hide(path))
-        });
+        let own = self.context.edits().own_files([plan.element.as_str()].into_iter())?;
+        let may_hide = |path: &TreePath| path.is_ignore_file() && !node.bounds.protect.is_empty();
+        let guarded = tree.only(|path| !own.matches(path) && (node.bounds.forbids(path) || may_hide(path)));
         let facts = serde_json::json!([node.step.expect.scope, node.step.expect.protect, guarded.name()]);
         mark.guarded = Some(Digest::of(facts.to_string().as_bytes()).sha256);
 
         let so_far = item.own_calls().map(|call| call.result.id.as_str());
-        let calls = self.started_calls(so_far.chain(self.earlier.calls_of(&node.id, item.place)))?;
+        let calls =
+            self.context.edits().started_calls(so_far.chain(self.context.earlier.calls_of(&node.id, item.place)))?;
         without_killed_calls(calls, mark.guarded.as_deref()).map(drop)
     }
 
     /// The tree now, by the ignore rules that the steps are judged by.
     pub(crate) fn guarded_tree(&self, root: &Path) -> Result<TreeState> {
         let rules = self.rules_in(Some(&root.to_string_lossy()));
-        Workspace::open(root, &self.checked.caller.variables, &self.store.dir, rules)?.snapshot()
+        Workspace::open(root, &self.context.checked.caller.variables, &self.context.store.dir, rules)?.snapshot()
     }
 
     /// It is asked as the step starts, since an earlier step may write the files.
     pub(crate) fn warn_of_unmatched_globs(&self, place: usize, root: &Path, tree: &TreeState) -> Result<()> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         for glob in Globs::unmatched(&node.step.expect.protect, tree)? {
             let (step, root) = (&node.id, root.display());
-            self.warn(format!("the protected glob `{glob}` of `{step}` matches no file; globs start at {root}"));
+            self.context
+                .warn(format!("the protected glob `{glob}` of `{step}` matches no file; globs start at {root}"));
         }
         Ok(())
     }
 
     /// Why the item's changes fail `expect.scope` or `expect.protect`.
     pub(crate) fn judge_edits(&self, place: usize, item: &Item) -> Vec<String> {
-        if !self.checked.nodes[place].step.expect.reads_changes() {
+        if !self.context.checked.nodes[place].step.expect.reads_changes() {
             return Vec::new();
         }
         self.faults_of_edits(place, item).unwrap_or_else(|error| vec![format!("its changes cannot be judged: {error}")])
     }
 
     fn faults_of_edits(&self, place: usize, item: &Item) -> Result<Vec<String>> {
-        let node = &self.checked.nodes[place];
-        let calls = without_killed_calls(self.editing_calls(place, item)?, None)?;
+        let node = &self.context.checked.nodes[place];
+        let calls = without_killed_calls(self.context.edits().editing_calls(place, item)?, None)?;
         let Some(last) = calls.last() else { return Ok(Vec::new()) };
-        let (mut files, own) = (changed_files(&calls)?, self.own_files(item.clis())?);
+        let (mut files, own) = (changed_files(&calls)?, self.context.edits().own_files(item.clis())?);
         files.retain(|path, _| !own.matches(path));
         // Someone may have put files back before a resume.
-        if self.earlier.tree_changed.is_some() && !node.step.worktree {
+        if self.context.earlier.tree_changed.is_some() && !node.step.worktree {
             self.forget_restored(&mut files, last)?;
         }
 
@@ -86,37 +118,46 @@ impl Run<'_> {
         } else {
             ""
         };
-        let outside = list(files.keys().filter(|path| node.is_out_of_scope(path)));
-        let protected = list(files.keys().filter(|path| node.protected.matches(path)));
-        let mut reasons: Vec<String> = [("files outside its scope", outside), ("protected files", protected)]
-            .into_iter()
-            .filter_map(|(what, paths)| Some(format!("it changed {what}: {}{hint}", paths?)))
-            .collect();
-        for file in files.keys().filter(|path| path.is_ignore_file() && !node.protected.is_empty()) {
-            let hidden = self.hidden_by(&calls, file)?.into_iter().find(|path| node.protected.matches(path));
-            reasons
-                .extend(hidden.map(|path| format!("a rule that it added to {file} hides {path}, which is protected")));
+        let mut changes: Vec<Change> =
+            files.keys().map(|path| Change { path: path.clone(), kind: ChangeKind::Work }).collect();
+        for file in files.keys().filter(|path| path.is_ignore_file() && !node.bounds.protect.is_empty()) {
+            let hidden = self.hidden_by(&calls, file)?.into_iter();
+            changes.extend(hidden.map(|path| Change { path, kind: ChangeKind::HiddenBy(file.clone()) }));
         }
+        let (faults, mut reasons) = (node.bounds.judge(&changes), Vec::new());
+        for (kind, what) in
+            [(FaultKind::OutOfScope, "files outside its scope"), (FaultKind::Protected, "protected files")]
+        {
+            let paths: Vec<&str> =
+                faults.iter().filter(|it| it.kind == kind).filter_map(|it| it.subject.as_deref()).collect();
+            reasons.extend(
+                (!paths.is_empty()).then(|| format!("it changed {what}: {}{hint}", excerpt(&paths.join(", "), 1000))),
+            );
+        }
+        reasons.extend(faults.into_iter().find(|it| it.kind == FaultKind::ProtectedHidden).map(|it| it.message));
         Ok(reasons)
     }
 
     /// A check runs code that the step may have written, so it must leave the protected files alone too. New ones,
     /// such as a test runner's cache, are its own business. What the item's earlier checks altered still counts.
     pub(crate) fn judge_check_edits(&self, place: usize, item: &Item, check: &GatewayResult) -> Result<Option<String>> {
-        let node = &self.checked.nodes[place];
-        if node.protected.is_empty() {
+        let node = &self.context.checked.nodes[place];
+        if node.bounds.protect.is_empty() {
             return Ok(None);
         }
-        let Some(last) = self.started_calls([check.id.as_str()].into_iter())?.pop() else { return Ok(None) };
+        let Some(last) = self.context.edits().started_calls([check.id.as_str()].into_iter())?.pop() else {
+            return Ok(None);
+        };
         if !has_recorded_changes(&last) {
             return Ok(Some(unknown_changes(&last).to_string()));
         }
         let of_tries = item.calls.iter().filter(|call| call.mark.check).map(|call| call.result.id.as_str());
-        let replaced = self.earlier.checks_before(&check.id, &node.id, item.place).filter(|_| !node.step.worktree);
-        let mut checks = self.started_calls(of_tries.chain(replaced).chain([check.id.as_str()]))?;
+        let replaced =
+            self.context.earlier.checks_before(&check.id, &node.id, item.place).filter(|_| !node.step.worktree);
+        let mut checks = self.context.edits().started_calls(of_tries.chain(replaced).chain([check.id.as_str()]))?;
         checks.retain(has_recorded_changes);
         let mut files = changed_files(&checks)?;
-        files.retain(|path, old| old.is_some() && node.protected.matches(path));
+        files.retain(|path, old| old.is_some() && node.bounds.protect.matches(path));
         self.forget_restored(&mut files, &last)?;
         Ok(files.keys().next().map(|path| format!("it changed {path}, which is protected")))
     }
@@ -127,7 +168,7 @@ impl Run<'_> {
         let of_last: BTreeSet<&TreePath> =
             changes.files.iter().flat_map(|file| file.from.iter().chain([&file.path])).collect();
         if files.keys().any(|path| !of_last.contains(path)) && Path::new(&changes.root).exists() {
-            let tree = self.workspace(changes.root.as_ref())?.snapshot()?;
+            let tree = self.context.workspace(changes.root.as_ref())?.snapshot()?;
             files.retain(|path, old| of_last.contains(path) || tree.get(path) != old.as_ref());
         }
         Ok(())
@@ -137,8 +178,8 @@ impl Run<'_> {
     fn hidden_by(&self, calls: &[Recording], file: &TreePath) -> Result<Vec<TreePath>> {
         let root = calls.last().map(changes_of).transpose()?.map(|changes| changes.root);
         let Some(root) = root.filter(|root| Path::new(root).exists()) else { return Ok(Vec::new()) };
-        let calls = calls.iter().map(|call| self.store.recipes.open(call.path()));
-        hidden_by(calls, &root, file, &self.workspace(root.as_ref())?.snapshot()?)
+        let calls = calls.iter().map(|call| self.context.store.recipes.open(call.path()));
+        hidden_by(calls, &root, file, &self.context.workspace(root.as_ref())?.snapshot()?)
     }
 }
 

@@ -7,12 +7,14 @@ pub(crate) mod worktrees;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use super::Run;
 use super::item::Item;
 use crate::base::files::FnWriter;
 use crate::call::Recording;
 use crate::call::net_change::NetChange;
+use crate::chain::run::context::RunContext;
 use crate::model::{Context, Error, Result, State};
+use crate::workspace::Workspace;
+use crate::workspace::trees::{Trees, Work};
 use crate::workspace::{Content, Globs, RecordedChanges, TreePath};
 
 /// The most of a patch that goes into a template or a prompt.
@@ -53,10 +55,34 @@ pub(crate) fn changed_files(calls: &[Recording]) -> Result<Originals> {
     Ok(versions.into_iter().filter(|(_, (old, new))| old != new).map(|(path, (old, _))| (path, old)).collect())
 }
 
-impl Run<'_> {
+#[derive(Clone, Copy)]
+pub(crate) struct Edits<'a> {
+    context: &'a RunContext<'a>,
+}
+
+impl<'a> RunContext<'a> {
+    pub(crate) fn edits(&'a self) -> Edits<'a> {
+        Edits { context: self }
+    }
+}
+
+impl Edits<'_> {
+    /// What the item's own calls changed, over all its tries.
+    pub(crate) fn work_of(&self, place: usize, item: &Item, origin: &mut Workspace, trees: &Trees) -> Result<Work> {
+        let mut whole: Option<Work> = None;
+        for call in self.editing_calls(place, item)? {
+            let work = self.context.store.work_of(&call, &changes_of(&call)?, origin, trees)?;
+            // The patch of a later try may need a file as this one left it.
+            trees.keep(&work.end)?;
+            whole = Some(whole.map_or_else(|| work.clone(), |earlier| earlier.then(&work)));
+        }
+        let own = self.own_files(item.clis())?;
+        Ok(whole.unwrap_or_default().only(|path| !own.matches(path)))
+    }
+
     /// Those of these calls that started a program, oldest first.
     pub(crate) fn started_calls<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Result<Vec<Recording>> {
-        let open = |id| self.store.recipes.open(&self.store.path_of(id));
+        let open = |id| self.context.store.recipes.open(&self.context.store.path_of(id));
         let mut calls: Vec<Recording> = ids.collect::<BTreeSet<_>>().into_iter().map(open).collect::<Result<_>>()?;
         calls.sort_by_key(|call| call.log.header.started.micros());
         calls.retain(|call| !matches!(call.log.state, State::NotFound | State::SpawnError | State::Denied));
@@ -65,16 +91,16 @@ impl Run<'_> {
 
     /// Oldest first. Outside a worktree, the edits of calls that a resume has replaced are still in the tree.
     pub(crate) fn editing_calls(&self, place: usize, item: &Item) -> Result<Vec<Recording>> {
-        let node = &self.checked.nodes[place];
+        let node = &self.context.checked.nodes[place];
         let newest = item.last().filter(|_| !node.step.worktree);
         let replaced =
-            newest.into_iter().flat_map(|newest| self.earlier.calls_before(&newest.id, &node.id, item.place));
+            newest.into_iter().flat_map(|newest| self.context.earlier.calls_before(&newest.id, &node.id, item.place));
         self.started_calls(item.own_calls().map(|call| call.result.id.as_str()).chain(replaced))
     }
 
     /// What these CLIs write for themselves.
     pub(crate) fn own_files<'a>(&self, clis: impl Iterator<Item = &'a str>) -> Result<Globs> {
-        let specs = clis.filter_map(|cli| self.checked.spec(cli).ok());
+        let specs = clis.filter_map(|cli| self.context.checked.spec(cli).ok());
         Globs::new(&specs.flat_map(|merged| merged.spec.own_files.iter().cloned()).collect::<Vec<_>>())
     }
 
@@ -94,7 +120,7 @@ impl Run<'_> {
 
     /// Writes the items' patches, one after another. It is an error if one is not whole.
     fn write_patch(&self, place: usize, items: &[&Item], out: &mut dyn Write) -> Result<()> {
-        let id = &self.checked.nodes[place].id;
+        let id = &self.context.checked.nodes[place].id;
         for item in items {
             let calls = self.editing_calls(place, item)?;
             if let Some(call) = calls.iter().find(|call| !has_recorded_changes(call)) {

@@ -4,15 +4,15 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::MutexGuard;
 
 use serde::{Deserialize, Serialize};
 
+use super::guards::Guards;
 use crate::base::locks::locked;
-use crate::chain::StepStatus;
 use crate::chain::run::item::Item;
-use crate::chain::run::{Ended, Run};
 use crate::model::Result;
-use crate::store::judgements::{ChainRun, GATE};
+use crate::store::judgements::ChainRun;
 use crate::workspace::{Content, FileChange, TreePath, TreeState, list};
 
 /// By step and root, each tree as the step found it, with the patches that the chain has applied since.
@@ -30,7 +30,7 @@ impl Origins {
 pub(crate) struct Stray {
     pub(crate) step: String,
     root: PathBuf,
-    path: TreePath,
+    pub(crate) path: TreePath,
     old: Option<Content>,
 }
 
@@ -43,7 +43,12 @@ pub(crate) struct RunWithStrays {
     pub(crate) strays: Vec<Stray>,
 }
 
-impl Run<'_> {
+impl Guards<'_> {
+    /// While it is held, no step is judged by its origin, so that a patch can be applied and noted as one.
+    pub(crate) fn origins(&self) -> MutexGuard<'_, Origins> {
+        locked(&self.origins)
+    }
+
     pub(crate) fn watch_origin(&self, place: usize, root: &Path) -> Result<()> {
         if let Entry::Vacant(entry) = locked(&self.origins).0.entry((place, root.to_owned())) {
             let tree = self.guarded_tree(root)?;
@@ -53,49 +58,28 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Ends a step that has run, and fails it if protected files have changed outside its worktrees.
-    pub(crate) fn end_minding_origins(&self, place: usize, mut ended: Ended) {
-        let (reason, strays) = match self.strays(place, &ended.items) {
-            Ok(strays) => {
-                let reason = list(strays.iter().map(|stray| &stray.path)).map(|paths| {
-                    format!(
-                        "protected files changed in your own tree while it ran in a worktree: {paths}; put them back and resume"
-                    )
-                });
-                (reason, strays)
-            }
-            Err(error) => (Some(format!("its changes cannot be judged: {error}")), Vec::new()),
-        };
-        let Some(reason) = reason else { return self.end(place, ended) };
-        ended.step.status = StepStatus::Failed;
-        ended.step.reasons.push(reason);
-        ended.items.iter_mut().for_each(|item| item.has_passed = false);
-        self.end(place, ended);
-        let record = RunWithStrays { run: self.record(self.judgements_of(place)), strays };
-        if let Err(error) = self.store.write_record(GATE, &self.task, &record) {
-            self.warn(format!("a resume will not know why `{}` failed: {error}", self.checked.nodes[place].id));
-        }
-    }
-
     /// With those of earlier runs that have not been put back.
-    fn strays(&self, place: usize, items: &[Item]) -> Result<Vec<Stray>> {
-        let node = &self.checked.nodes[place];
+    pub(crate) fn strays(&self, place: usize, items: &[Item]) -> Result<Vec<Stray>> {
+        let node = &self.context.checked.nodes[place];
         // Held throughout, so that no patch is applied meanwhile.
         let mut origins = locked(&self.origins);
-        let earlier: Vec<&Stray> = self.earlier.strays.iter().filter(|stray| stray.step == node.id).collect();
+        let earlier: Vec<&Stray> = self.context.earlier.strays.iter().filter(|stray| stray.step == node.id).collect();
         let watched = origins.0.keys().filter(|(step, _)| *step == place).map(|(_, root)| root);
         let roots: BTreeSet<PathBuf> = watched.chain(earlier.iter().map(|stray| &stray.root)).cloned().collect();
         let mut strays = Vec::new();
         for root in roots {
-            let (now, own) = (self.guarded_tree(&root)?, self.own_files(items.iter().flat_map(Item::clis))?);
+            let (now, own) =
+                (self.guarded_tree(&root)?, self.context.edits().own_files(items.iter().flat_map(Item::clis))?);
             let mut files = BTreeMap::new();
             if let Some(before) = origins.0.remove(&(place, root.clone())) {
                 let changed = before.differences(&now).into_iter().filter(|path| !own.matches(path));
                 files.extend(changed.map(|path| (path.clone(), before.get(&path).cloned())));
             }
             // People go on working in their tree meanwhile, which is what worktrees are for, so this is no failure.
-            if let Some(paths) = list(files.keys().filter(|path| node.is_out_of_scope(path))) {
-                self.warn(format!(
+            if let Some(paths) =
+                list(files.keys().filter(|path| node.bounds.forbids(path) && !node.bounds.protect.matches(path)))
+            {
+                self.context.warn(format!(
                     "files outside the scope of `{}` changed in your own tree while it ran in a worktree: {paths}",
                     node.id
                 ));
@@ -103,7 +87,7 @@ impl Run<'_> {
             // The oldest content is the one to go back to.
             let known = earlier.iter().rev().filter(|stray| stray.root == root);
             files.extend(known.map(|stray| (stray.path.clone(), stray.old.clone())));
-            files.retain(|path, old| node.protected.matches(path) && now.get(path) != old.as_ref());
+            files.retain(|path, old| node.bounds.protect.matches(path) && now.get(path) != old.as_ref());
             let stray = |(path, old)| Stray { step: node.id.clone(), root: root.clone(), path, old };
             strays.extend(files.into_iter().map(stray));
         }
