@@ -76,24 +76,15 @@ mod mcp;
 #[doc(hidden)]
 pub mod cli;
 
-pub use crate::call::net_change::NetChange;
-pub use crate::task::list::{ListedTask, TaskSummary};
-pub use crate::task::reports::{OperatorReport, ReportOutcome};
-pub use crate::task::{Atom, Link, LinkKind, Task};
-pub use crate::verify::{
-    BundleClaims, BundleVerification, Check, Claims, FolderFinding, FolderVerification, ReportCall, ReportClaim,
-    ReportVerification, Subject, Verification, VerificationStatus,
-};
-pub use crate::work::acceptance::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
-pub use crate::work::order::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
 pub use api::{ask, list_logs, read_events, replay, run, run_cli, task_atoms, task_formula};
+pub use call::net_change::NetChange;
 pub use call::{GatewayResult, Recording};
 pub use chain::{ApprovalRequest, Chain, ChainResult, ChainWatcher, PlannedStep, StepCall, StepResult, StepStatus};
 pub use engine::{CallWatcher, Progress, Uncaptured};
 pub use exec::Cancel;
 pub use gateway::{
-    AcceptRequest, BundleRequest, Bundled, Cancellation, Diagnosis, DoctorRequest, DroppedOrder, ExportFormat,
-    FinishedCall, Gateway, Masking, OrderRequest, PreparedCall, PreparedChain, PruneRequest, Pruned, Request, Written,
+    BundleRequest, Bundled, Cancellation, Diagnosis, DoctorRequest, ExportFormat, FinishedCall, Gateway, Masking,
+    PreparedCall, PreparedChain, PruneRequest, Pruned, Request, Written,
 };
 pub use hosts::hooks::operator::StopRequest;
 pub use hosts::install::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
@@ -103,9 +94,24 @@ pub use model::{
 pub use observe::{Event, EventKind};
 pub use plan::{Options, ProgramForm};
 pub use registry::{CliSpec, Registry};
+pub use share::bundle::check::{BundleClaims, BundleVerification};
 pub use spec::cli::{Access, CaptureVia, StdinMode};
 pub use store::Filter;
 pub use store::judgements::{ChainRun, Judgement};
+pub use task::list::{ListedTask, TaskSummary};
+pub use task::reports::{OperatorReport, ReportOutcome};
+pub use task::standing::{Assessment, Standing};
+pub use task::{Atom, Link, LinkKind, Task};
+pub use verify::{
+    Check, Claims, FolderFinding, FolderVerification, ReportCall, ReportClaim, ReportVerification, Subject,
+    Verification, VerificationStatus,
+};
+pub use work::accept::request::AcceptRequest;
+pub use work::acceptance::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
+pub use work::judge::{Fault, FaultKind};
+pub use work::order::closing::DroppedOrder;
+pub use work::order::make::OrderRequest;
+pub use work::order::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
 
 #[cfg(test)]
 mod schemas;

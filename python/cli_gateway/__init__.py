@@ -6,7 +6,7 @@ A call that fails is a result. Only a request that cannot be carried out raises.
 
 from ._calls import REGISTRY, CliSpec, ask, run, run_cli
 from ._program import USUAL_LOG_DIR
-from ._reading import answer_text, list_logs, read_events, read_output, replay, task_atoms, task_formula
+from ._reading import answer_text, list_logs, read_events, read_output, replay, task_atoms, task_formula, task_outcome
 from ._results import Acceptance, ChainResult, GatewayResult, Order, ReportVerification
 from ._work import accept, chain, order, verify_report
 
@@ -37,5 +37,6 @@ __all__ = [
     "run_cli",
     "task_atoms",
     "task_formula",
+    "task_outcome",
     "verify_report",
 ]

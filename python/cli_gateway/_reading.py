@@ -95,6 +95,12 @@ def task_atoms(task_id: str, log_dir: StrPath | None = None) -> list[dict[str, A
     return [{**atom, "events_path": atom["events_path"] or ""} for atom in task.document()["atoms"]]
 
 
+def task_outcome(task_id: str, log_dir: StrPath | None = None) -> str:
+    """Where a task stands, such as `accepted`: the `outcome` that every other view shows."""
+    task = command(["task", "--json", *words.folders(log_dir), "--", words.text("task_id", task_id)], ID="task_id")
+    return str(task.document()["outcome"])
+
+
 def task_formula(atoms: Iterable[Mapping[str, Any]]) -> str:
     """Calls counted by their kind of CLI, such as `claude×2 + codex×1`, or `(empty)`."""
     counts = Counter(atom["element"] for atom in atoms if atom.get("element"))

@@ -58,6 +58,8 @@ pub(crate) fn open_log(path: &Path) -> Result<Log> {
 #[derive(Debug)]
 pub struct Recording {
     pub(crate) log: Log,
+    /// How the log differs from its seal, if that was checked.
+    pub(crate) alteration: Option<String>,
     recipes: Recipes,
     findings: OnceLock<Findings>,
 }

@@ -45,7 +45,7 @@ impl Recipes {
     }
 
     pub(crate) fn open(&self, path: &Path) -> Result<Recording> {
-        Ok(Recording { log: open_log(path)?, recipes: self.clone(), findings: OnceLock::new() })
+        Ok(Recording { log: open_log(path)?, alteration: None, recipes: self.clone(), findings: OnceLock::new() })
     }
 
     /// A number that changes whenever this element's logs may read differently: with its spec, or with this program.

@@ -62,18 +62,19 @@ fn the_help_lists_each_command_in_one_group_and_fits_80_columns() {
 #[test]
 fn every_command_in_a_code_block_of_the_manual_and_the_operators_parses() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = ["docs", "docs/guides", "agents", "agents/cli-gateway-foreman"]
+    let pages = ["docs", "docs/guides", "agents/cli-gateway-foreman"]
         .iter()
         .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
         .map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root.join("README.md")]);
+    let pages = pages.map(|page| (page.display().to_string(), fs::read_to_string(page).unwrap()));
+    let operators = crate::Gateway::new().operators().into_iter().map(|operator| (operator.name, operator.text));
     let mut seen = 0;
-    for page in
-        pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")).chain([root.join("README.md")])
-    {
-        for block in fs::read_to_string(&page).unwrap().split("```").skip(1).step_by(2) {
+    for (name, text) in pages.chain(operators) {
+        for block in text.split("```").skip(1).step_by(2) {
             let commands = commands_in(block);
             seen += commands.len();
-            commands.iter().for_each(|words| assert_parses(words, &page.display().to_string()));
+            commands.iter().for_each(|words| assert_parses(words, &name));
         }
     }
     assert!(seen > 60, "only {seen} commands were found");

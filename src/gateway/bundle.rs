@@ -21,7 +21,8 @@ use crate::share::bundle;
 use crate::share::bundle::signature::Signer;
 use crate::share::bundle::{BundleWriter, LOGS, Manifest, references};
 use crate::share::mask::Redactor;
-use crate::store::ledger::{self, Entry, Since};
+use crate::store::ledger;
+use crate::store::ledger::history::Damage;
 use crate::store::{Among, Query, Store};
 use crate::task::Task;
 
@@ -134,7 +135,10 @@ fn refuse_unready(store: &Store, task: &Task) -> Result<()> {
     if is_running {
         return Err(Error::usage(format!("the task `{id}` is still running; wait for it or cancel it")));
     }
-    task.order_fault.as_ref().map_or(Ok(()), |fault| Err(Error::invalid(format!("cannot bundle `{id}`: {fault}"))))
+    task.standing
+        .order_fault
+        .as_ref()
+        .map_or(Ok(()), |fault| Err(Error::invalid(format!("cannot bundle `{id}`: {fault}"))))
 }
 
 struct Packer<'a> {
@@ -231,38 +235,21 @@ impl Packer<'_> {
 
     /// A new chain of just these logs' entries, since the folder's own names every other task's calls.
     fn add_ledger(&mut self, task: &Task) -> Result<()> {
-        let since = Since::read(&self.store.dir, |id| self.seals.contains_key(id));
-        let since = since.at("read", &self.store.dir.join(ledger::FILE))?;
-        // A later line cannot replace the seal that was first entered.
-        let mut seen = BTreeSet::new();
-        let own: Vec<&Entry> =
-            since.entries.iter().filter(|entry| self.seals.contains_key(&entry.id) && seen.insert(&entry.id)).collect();
-        if let Some(entry) = own.iter().find(|entry| self.seals[&entry.id].as_ref() != Some(&entry.seal)) {
-            return Err(altered(&entry.id, "altered: its seal is not the one in the ledger"));
+        let history = self.store.history(&task.id)?;
+        let entered = ledger::first_seals(&self.store.dir, |id| self.seals.contains_key(id));
+        let mut entered = entered.at("read", &self.store.dir.join(ledger::FILE))?;
+        if let Some((id, _)) = entered.iter().find(|(id, seal)| self.seals[*id].as_ref() != Some(seal)) {
+            return Err(altered(id, "altered: its seal is not the one in the ledger"));
         }
-        self.writer.add_text(&format!("{LOGS}{}", ledger::FILE), &ledger::of_entries(&own))?;
-        self.note_gaps(&since, task);
-        self.manifest.ledger_head = since.head;
-        Ok(())
-    }
-
-    /// The ledger does not say which task a log was of, and an altered log cannot be believed about it. So any that
-    /// was deleted, pruned or altered since this task began may be its own.
-    fn note_gaps(&mut self, since: &Since, task: &Task) {
-        let others = since.entries.iter().filter(|entry| !self.seals.contains_key(&entry.id));
-        let lost: Vec<&Entry> = others.filter(|entry| self.store.fault_of_entry(entry).is_some()).collect();
-        self.manifest.missing.extend(lost.iter().map(|entry| entry.id.clone()));
-        let acceptance = task.acceptance.as_ref().and_then(|latest| latest.record.as_ref());
-        if let Some(judged) = acceptance.and_then(|record| since.entries.iter().find(|entry| entry.id == record.id)) {
-            // Where the chain breaks, lines may have been moved, so their order shows nothing.
-            self.manifest.gap_after_acceptance =
-                !since.breaks.is_empty() || lost.iter().any(|entry| entry.line > judged.line);
-        }
-        if let Some(line) = since.breaks.first() {
+        entered.retain(|id, _| !history.entries.contains_key(id));
+        self.writer.add_text(&format!("{LOGS}{}", ledger::FILE), &history.ledger_of(&task.id, &entered))?;
+        self.manifest.missing.extend(history.entries.into_keys().filter(|id| !self.seals.contains_key(id)));
+        if let Some(broken) = task.standing.damage.iter().find(|damage| matches!(damage, Damage::Ledger { .. })) {
             self.manifest.ledger_altered = true;
-            self.warnings
-                .push(format!("the ledger was altered at line {line}, so a call of the task may have been hidden"));
+            self.warnings.push(format!("{broken}, so a call of the task may have been hidden"));
         }
+        (self.manifest.outcome, self.manifest.ledger_head) = (Some(task.standing.outcome), history.head);
+        Ok(())
     }
 
     fn add_views(&mut self, gateway: &Gateway, task: &Task) -> Result<()> {
@@ -292,7 +279,7 @@ impl Packer<'_> {
         if !missing.is_empty() {
             let (number, ids) = (count(missing.len(), "log"), excerpt(&missing.join(", "), 600));
             self.warnings.push(format!(
-                "the folder has lost {number}, deleted, pruned or altered, that may belong to the task: {ids}"
+                "the folder has lost {number}, deleted, pruned or altered, of the task or that it rests on: {ids}"
             ));
         }
         let records = self.seals.keys().filter(|id| is_record_name(id)).count();

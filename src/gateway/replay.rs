@@ -11,8 +11,10 @@ use crate::base::files::copy_all;
 use crate::base::units::CENTURY;
 use crate::call::{Recording, ReplayView};
 use crate::log::Log;
+use crate::model::State;
 use crate::model::{Context, Error, Result, Stream};
 use crate::share::changes::without_binary_data;
+use crate::store::ledger;
 
 /// How fast [`Gateway::replay_timed`] plays a call.
 #[derive(Clone, Copy, Debug)]
@@ -51,12 +53,23 @@ impl Pace {
 }
 
 impl Gateway {
-    /// Opens a call by its log's path, its id, a unique start or end of its id, or `last`.
+    /// Opens a call by its log's path, its id, a unique start or end of its id, or `last`. If the log was altered,
+    /// [`Recording::log_warnings`] says so.
     ///
     /// # Errors
     /// [`Error::NoSuchCall`], or [`Error::NotALog`].
     pub fn replay(&self, call: impl AsRef<Path>) -> Result<Recording> {
-        self.store()?.open(call)
+        let store = self.store()?;
+        let mut call = store.open(call)?;
+        let (id, folder) = (call.log.id(), call.path().parent().unwrap_or(&store.dir));
+        let entered = ledger::first_seals(folder, |entered| entered == id).unwrap_or_default().remove(&id);
+        // A call that has just ended is in the ledger, and was still running when it was opened.
+        if entered.is_some() && call.log.state == State::Running {
+            call = call.reopen()?;
+        }
+        call.alteration = store.alteration(&call.log, entered.as_deref())?;
+        call.log.doubts.extend(call.alteration.iter().map(|how| format!("the log is {how}")));
+        Ok(call)
     }
 
     /// Writes one view of a call, in flat memory. [`Recording::notices`] says why it may be empty.

@@ -64,7 +64,7 @@ impl Gateway {
     /// # Errors
     /// If one of the logs cannot be read.
     pub fn net_change(&self, task: &Task) -> Result<NetChange> {
-        self.store()?.net_change(task, &|_| true)
+        self.store()?.net_change(task)
     }
 
     /// All tasks. The one with the latest call comes first.

@@ -9,6 +9,7 @@ use crate::verify::{
     BundleClaims, BundleVerification, Claims, Evidence, FolderVerification, ReportVerification, Verification, call,
     folder, report,
 };
+use crate::work::accept::record::failures_left_out;
 
 impl Gateway {
     /// Checks that each call's log is intact and bears out the claims.
@@ -27,12 +28,15 @@ impl Gateway {
     }
 
     /// Checks each receipt and quotation in a Markdown report. Every call that it cites must also have the task and
-    /// the CLI that `claims` names.
+    /// the CLI that `claims` names, and it must cite every failed call of that task.
     ///
     /// # Errors
     /// [`Error::Usage`] if the report is larger than 4 MiB, and [`Error::Io`] if a log cannot be read.
     pub fn verify_report(&self, report: &str, claims: &Claims) -> Result<ReportVerification> {
-        report::check(&self.store()?, report, claims)
+        let store = self.store()?;
+        let mut verified = report::check(&store, report, claims)?;
+        claims.task.iter().try_for_each(|task| failures_left_out(&store, task, &mut verified))?;
+        Ok(verified)
     }
 
     /// Checks a bundle's files, signature, seals and hand-offs. It uses neither the log folder nor the registry.

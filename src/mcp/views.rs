@@ -161,6 +161,7 @@ pub(super) fn task(task: &Task, offset: usize) -> Reply {
     let end = offset.saturating_add(rows.len());
     Reply::new(json!({
         "task": task.id,
+        "outcome": task.standing.outcome,
         "formula": task.formula,
         "order": task.opening_lines().iter().map(|line| excerpt(line.trim(), 300)).collect::<Value>(),
         "spend": task.spend,

@@ -10,8 +10,8 @@ pub(crate) fn write(task: &Task, redactor: &mut Redactor, out: &mut dyn Write) -
     let (outsiders, mut numbers) = (task.outsiders(), task.numbers());
     writeln!(out, "flowchart LR")?;
     for (number, atom) in (1..).zip(&task.atoms) {
-        let mut lines = vec![format!("{}: {}", atom.name(), atom.standing().label())];
-        lines.extend(atom.standing().remarks());
+        let mut lines = vec![format!("{}: {}", atom.name(), atom.status().label())];
+        lines.extend(atom.status().remarks());
         writeln!(out, "    a{number}[\"{}\"]", labels(&lines, redactor))?;
     }
     for (number, id) in (task.atoms.len() + 1..).zip(&outsiders) {

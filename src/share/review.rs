@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 
-use super::evidence::{self, EnteredSeals};
+use super::evidence;
 use crate::base::text::count;
 use crate::call::Recording;
 use crate::model::Verdict;
 use crate::store::Store;
+use crate::store::ledger::history::Damage;
 use crate::task::reports::last_of_each;
+use crate::task::standing::Standing;
 use crate::task::{Atom, Task};
 
 /// A task, with each of its logs held against its seal and the ledger.
@@ -25,36 +27,25 @@ pub(crate) struct Review<'a> {
     unreadable: usize,
 }
 
-/// Where a task stands. Only work that is accepted, with nothing after it and its record whole, is `Accepted`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Outcome {
-    Accepted,
-    Stale,
-    Rejected,
-    Open,
-    Untrusted,
-    NoOrder,
-}
-
 impl<'a> Review<'a> {
     pub(crate) fn new(store: &'a Store, task: &'a Task) -> io::Result<Self> {
-        // The ledger is read first, so that it has no seal of a call that is still running when its log is opened.
-        let (entered, missing) = (EnteredSeals::read(store, task), evidence::missing(task).len());
+        let missing = evidence::missing(task).len();
         // A log that cannot be read is no atom, but the spend counts it.
         let unreadable = task.spend.calls.saturating_sub(task.atoms.len());
         let mut review = Self { store, task, faults: HashMap::new(), unsealed: HashSet::new(), missing, unreadable };
         for atom in &task.atoms {
             let id = atom.result.id.as_str();
+            let altered = task.standing.damage.iter().find_map(|damage| match damage {
+                Damage::Altered { id: altered, how } if altered == id => Some(how.clone()),
+                _ => None,
+            });
             let fault = match review.open(atom)? {
                 None => Some("removed while the task was being read".into()),
-                Some(call) => {
-                    let (resealed, damage) = (entered.fault(&call.log), call.log.damage().map_err(io::Error::other)?);
-                    review
-                        .unsealed
-                        .extend((resealed.is_none() && damage.is_some() && call.log.is_unsealed()).then_some(id));
-                    resealed.or(damage)
+                Some(call) if altered.is_none() && call.log.seal.is_none() => {
+                    review.unsealed.insert(id);
+                    call.log.damage().map_err(io::Error::other)?
                 }
+                Some(_) => altered,
             };
             review.faults.extend(fault.map(|fault| (id, fault)));
         }
@@ -76,13 +67,13 @@ impl<'a> Review<'a> {
 
     /// Whether the call and its step are known to have gone well.
     pub(crate) fn is_ok(&self, atom: &Atom) -> bool {
-        atom.standing().tone() == Verdict::Ok && self.fault(atom).is_none()
+        atom.status().tone() == Verdict::Ok && self.fault(atom).is_none()
     }
 
     /// As the call's own label, which a log that cannot be vouched for must not get bare.
     pub(crate) fn label(&self, atom: &Atom) -> String {
         let result = &atom.result;
-        let label = if result.exit_code.is_some() { atom.standing().label() } else { result.state.to_string() };
+        let label = if result.exit_code.is_some() { atom.status().label() } else { result.state.to_string() };
         match self.fault(atom).and_then(|fault| fault.split([':', ' ']).next()) {
             Some(kind) => format!("{label} (log {kind})"),
             None => label,
@@ -90,27 +81,14 @@ impl<'a> Review<'a> {
     }
 
     pub(crate) fn remarks(&self, atom: &Atom) -> Vec<String> {
-        self.fault(atom).map(String::from).into_iter().chain(atom.standing().remarks()).collect()
-    }
-
-    pub(crate) fn outcome(&self) -> Outcome {
-        let altered = self.faults.len() - self.unsealed.len();
-        if self.task.order_fault.is_some() || altered + self.missing + self.unreadable > 0 {
-            return Outcome::Untrusted;
-        }
-        match (self.task.order_status(), &self.task.acceptance) {
-            (None, _) => Outcome::NoOrder,
-            (_, None) => Outcome::Open,
-            (_, Some(acceptance)) if !acceptance.accepted => Outcome::Rejected,
-            (Some(status), _) if status.tone == Verdict::Ok => Outcome::Accepted,
-            _ => Outcome::Stale,
-        }
+        self.fault(atom).map(String::from).into_iter().chain(atom.status().remarks()).collect()
     }
 
     /// What a reader must know before believing the rest. These sentences hold no text from a user or a child.
     pub(crate) fn cautions(&self) -> Vec<String> {
         let played = self.task.atoms.iter().filter(|atom| atom.result.playback.is_some()).count();
-        let unverified = last_of_each(&self.task.reports).iter().filter(|report| report.is_unverified()).count();
+        let unverified =
+            last_of_each(&self.task.standing.reports).iter().filter(|report| report.outcome.is_unverified()).count();
         let counted = [
             (self.faults.len() - self.unsealed.len(), "log", "failed verification: altered or removed."),
             (self.missing, "call", "that the acceptance or a chain rests on can no longer be found in the task."),
@@ -120,11 +98,11 @@ impl<'a> Review<'a> {
             (played, "call", "ran no CLI: a recording or a stub answered."),
         ];
         let mut cautions = Vec::new();
-        if self.task.order_fault.is_some() {
+        if self.task.standing.order_fault.is_some() {
             cautions.push("The order or an acceptance cannot be trusted.".into());
         }
-        if self.outcome() == Outcome::Stale {
-            cautions.push("Calls came after the acceptance, so it does not cover the work as it is now.".into());
+        if self.task.standing.outcome == Standing::Stale {
+            cautions.push("The acceptance does not cover the work as it is now.".into());
         }
         let counted = counted.into_iter().filter(|(number, ..)| *number > 0);
         cautions.extend(counted.map(|(number, noun, rest)| format!("{} {rest}", count(number, noun))));

@@ -48,7 +48,7 @@ pub(crate) fn write(
             }
             Ok(())
         })?;
-        let standing = atom.standing();
+        let standing = atom.status();
         if standing.label() != atom.result.verdict.to_string() {
             writeln!(out, "   {}", printable(&redactor.text(&standing.label())))?;
         }

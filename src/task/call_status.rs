@@ -6,7 +6,7 @@ use crate::store::judgements::{ChainRun, Judgement};
 
 /// A call's verdict and its step's judgement, taken together.
 #[derive(Clone, Copy)]
-pub(crate) struct Standing<'a> {
+pub(crate) struct CallStatus<'a> {
     element: &'a str,
     verdict: Verdict,
     reasons: &'a [String],
@@ -16,7 +16,7 @@ pub(crate) struct Standing<'a> {
     judgement: Option<&'a Judgement>,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> CallStatus<'a> {
     pub(crate) fn of_result(result: &'a GatewayResult, judgement: Option<&'a Judgement>) -> Self {
         let GatewayResult { element, verdict, reasons, failure, playback, warnings, .. } = result;
         Self {

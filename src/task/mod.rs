@@ -1,9 +1,8 @@
 //! The calls that share a task id, and the links between them.
 
 pub(crate) mod call_status;
-pub(crate) mod latest_acceptance;
+mod headline;
 pub(crate) mod list;
-pub(crate) mod lost;
 pub(crate) mod reports;
 pub(crate) mod standing;
 
@@ -12,20 +11,16 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::call_status::Standing;
-use self::latest_acceptance::LatestAcceptance;
-use self::lost::LostLogs;
-use self::reports::{OperatorReport, REPORT};
+use self::call_status::CallStatus;
+use self::standing::{Assessment, Facts, Standing};
 use crate::base::text::count;
+use crate::call::net_change::NetChange;
 use crate::call::{GatewayResult, Pricer, Recording};
 use crate::log::Sibling;
 use crate::model::{Error, Result, Spend, State, Usage};
 use crate::store::index::of_kinds;
 use crate::store::judgements::{CHAIN, ChainRun, GATE, Judgement, StepCall};
-use crate::store::ledger::Entries;
 use crate::store::{Query, Store};
-use crate::work::acceptance::{ACCEPTANCE, Acceptance};
-use crate::work::order::{ORDER, Order};
 
 /// `claude×2 + codex×1`: most frequent first, and otherwise in order of appearance.
 pub(crate) fn formula<'a>(elements: impl IntoIterator<Item = &'a str>) -> String {
@@ -68,8 +63,6 @@ pub struct Atom {
     #[serde(skip)]
     started: i64,
     #[serde(skip)]
-    pub(crate) ended: i64,
-    #[serde(skip)]
     after: Vec<String>,
 }
 
@@ -84,7 +77,6 @@ impl Atom {
             running: result.state == State::Running,
             question: call.question(),
             started: header.started.micros(),
-            ended: call.ended_micros(),
             after: header.chain.as_ref().map(|chain| chain.after.clone()).unwrap_or_default(),
             judgement,
             spend,
@@ -92,8 +84,8 @@ impl Atom {
         }
     }
 
-    pub(crate) fn standing(&self) -> Standing<'_> {
-        Standing::of_result(&self.result, self.judgement.as_ref())
+    pub(crate) fn status(&self) -> CallStatus<'_> {
+        CallStatus::of_result(&self.result, self.judgement.as_ref())
     }
 
     /// Its element, after its step's id if it has one.
@@ -149,17 +141,9 @@ pub struct Task {
     pub atoms: Vec<Atom>,
     /// The runs of chains in it, oldest first.
     pub runs: Vec<ChainRun>,
-    /// Its order. Null if it has none, or if that cannot be trusted.
-    pub order: Option<Order>,
-    /// The latest judgement of its work against the order.
-    pub acceptance: Option<Acceptance>,
-    /// Why its order or an acceptance cannot be trusted. Both are then null.
-    pub order_fault: Option<String>,
-    /// What the hook made of each report that an operator handed in, oldest first.
-    pub reports: Vec<OperatorReport>,
-    /// The calls that had not ended when the acceptance was written, but for its own checks.
-    #[serde(skip)]
-    pub(crate) later_calls: Vec<String>,
+    /// Where it stands, with its order and its acceptance.
+    #[serde(flatten)]
+    pub standing: Assessment,
     /// Why any of its records could not be used.
     pub warnings: Vec<String>,
     /// The ids of the runs that were going on when it was read.
@@ -235,20 +219,8 @@ impl Store {
     pub(crate) fn task(&self, id: &str, read: fn(&Recording) -> Result<GatewayResult>) -> Result<Task> {
         let (records, rows) = self.select_with_records(Query { task: Some(id), ..Query::default() })?;
         let judgements = self.read_judgements(&of_kinds(&records, &[GATE, CHAIN]));
-        let open = |kind| self.open_records(&of_kinds(&records, &[kind]));
-        let read_sealed = || -> Result<_> {
-            let (order, acceptances) = (self.read_order(&open(ORDER)?)?, open(ACCEPTANCE)?);
-            if acceptances.is_empty() {
-                return Ok((order, None, Entries::new()));
-            }
-            let ids: HashSet<&str> = records.iter().chain(&rows).map(|row| row.id.as_str()).collect();
-            let entries = self.entered_seals(|id| ids.contains(id))?;
-            Ok((order, LatestAcceptance::among(&acceptances, &entries)?, entries))
-        };
-        let sealed = read_sealed();
-        let reports = self.read_operator_reports(&of_kinds(&records, &[REPORT]));
-        let order_fault = sealed.as_ref().err().map(ToString::to_string);
-        let (order, latest, entries) = sealed.unwrap_or_default();
+        let history =
+            self.histories(&[(id, records.iter().chain(&rows).map(|row| row.id.as_str()).collect())])?.remove(0);
         let mut warnings = judgements.faults.clone();
         let pricer = Pricer::load_or_warn(&mut warnings);
         let (mut atoms, mut steps, mut unread) = (Vec::new(), Vec::new(), Vec::new());
@@ -259,12 +231,15 @@ impl Store {
             steps.extend(StepCall::of(&call));
         }
         let runs = judgements.runs(&steps);
-        let is_later =
-            |atom: &&Atom| latest.as_ref().is_some_and(|it| it.precedes(&atom.result.id, atom.ended, &entries));
-        let later_calls = atoms.iter().filter(is_later).map(|atom| atom.result.id.clone()).collect();
-        let acceptance = latest.map(|latest| latest.acceptance);
-        warnings.extend(unread.iter().map(unreadable_call));
-        warnings.extend(self.warn_of_lost_logs(acceptance.as_ref())?);
+        let results: HashMap<&String, &GatewayResult> =
+            atoms.iter().map(|atom| (&atom.result.id, &atom.result)).collect();
+        let ending = |id| results.get(id).map(|it| Standing::of_call(it.state, Some(it.verdict))).unwrap_or_default();
+        let calls = rows.iter().rev().map(|row| (row, ending(&row.id))).collect();
+        let standing = Assessment::of(
+            self,
+            &Facts { calls, records: &records, runs: &runs, history: &history, checks_every_seal: true },
+        );
+        warnings.extend(unread.iter().map(unreadable_call).chain(standing.damage.iter().map(ToString::to_string)));
         Ok(Task {
             id: id.to_owned(),
             formula: formula(atoms.iter().map(|atom| atom.result.element.as_str())),
@@ -273,22 +248,19 @@ impl Store {
             atoms,
             live_runs: runs.iter().map(|run| run.run.clone()).filter(|run| self.run_is_live(run)).collect(),
             runs,
-            order,
-            acceptance,
-            order_fault,
-            reports,
-            later_calls,
+            standing,
             warnings,
         })
     }
 
-    fn warn_of_lost_logs(&self, acceptance: Option<&Acceptance>) -> Result<Vec<String>> {
-        let passed = acceptance.filter(|acceptance| acceptance.accepted);
-        let Some(record) = passed.and_then(|acceptance| acceptance.record.as_ref()) else { return Ok(Vec::new()) };
-        let lost = LostLogs::find(self, |id| id == record.id)?;
-        let number = lost.after(&record.id);
-        let fault = "sealed after the acceptance could not be read or found, and may hold later work on this task";
-        let of_logs = (number > 0).then(|| format!("{} {fault}", count(number, "log")));
-        Ok(of_logs.into_iter().chain(lost.ledger_warning(&record.id)).collect())
+    /// The patch that git made of the kept trees when the work was judged. If it was not, or calls came after that, the
+    /// calls' own patches are joined.
+    pub(crate) fn net_change(&self, task: &Task) -> Result<NetChange> {
+        let found = &task.standing;
+        let judged =
+            found.acceptance.iter().filter(|_| found.later_calls.is_empty() && found.outcome != Standing::Untrusted);
+        let sealed = judged.filter_map(|it| self.open_listed(&it.record.as_ref()?.id)).find(|it| it.patch().is_some());
+        let calls = sealed.map_or_else(|| self.changing_calls(&task.id), |record| Ok(vec![Ok(record)]))?;
+        NetChange::of(calls, found.order.as_ref().map(|order| order.root.as_str()), &|_| true)
     }
 }

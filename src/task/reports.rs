@@ -1,15 +1,14 @@
 //! What the hook made of each report that an operator handed in, as it is sealed and shown.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Result, Verdict};
-use crate::store::ledger::Entries;
+use crate::store::ledger::history::History;
 use crate::store::records::Record;
 use crate::store::{Among, Query, Row, Store};
-use crate::work::acceptance::{ACCEPTANCE, Acceptance};
 
 pub(crate) const REPORT: &str = "report";
 /// The section of the record that holds the report's text.
@@ -58,10 +57,31 @@ pub struct OperatorReport {
     pub record: Option<String>,
 }
 
-impl OperatorReport {
+impl ReportOutcome {
     /// The foreman may have been handed a report that is not true to the record.
-    pub(crate) fn is_unverified(&self) -> bool {
-        matches!(self.outcome, ReportOutcome::SentBack | ReportOutcome::NeverHeld | ReportOutcome::Untrusted)
+    pub(crate) fn is_unverified(self) -> bool {
+        matches!(self, Self::SentBack | Self::NeverHeld | Self::Untrusted)
+    }
+}
+
+impl OperatorReport {
+    /// One that cannot be used still counts, lest a report that never held vanish with its record.
+    pub(crate) fn all_of(store: &Store, rows: &[Row], history: &History) -> Vec<Self> {
+        let read = |row: &Row| {
+            let read = Record::open(&store.path_of(&row.id)).and_then(|record| history.verified_body(&record));
+            let report = read.unwrap_or_else(|fault| Self {
+                task: row.task.clone().unwrap_or_default(),
+                cli: String::new(),
+                agent_id: row.id.clone(),
+                attempt: 1,
+                outcome: ReportOutcome::Untrusted,
+                reasons: vec![fault.to_string()],
+                cited: Vec::new(),
+                record: None,
+            });
+            Self { record: Some(row.id.clone()), ..report }
+        };
+        rows.iter().map(read).collect()
     }
 
     pub(crate) fn tone(&self) -> Verdict {
@@ -115,59 +135,7 @@ impl Store {
     pub(crate) fn operator_reports(&self, since: Option<i64>) -> Result<Vec<OperatorReport>> {
         let rows =
             self.select_oldest_first(Query { among: Among::RecordsOfKind(REPORT), since, ..Query::default() })?;
-        Ok(self.read_operator_reports(&rows))
-    }
-
-    pub(crate) fn read_operator_reports(&self, rows: &[Row]) -> Vec<OperatorReport> {
-        if rows.is_empty() {
-            return Vec::new();
-        }
-        let ids: HashSet<&str> = rows.iter().map(|row| row.id.as_str()).collect();
-        let seals = self.entered_seals(|id| ids.contains(id)).unwrap_or_default();
-        rows.iter().map(|row| self.read_operator_report(row, &seals)).collect()
-    }
-
-    /// An outcome that looks fine gives way to the last report of any CLI's operator, if that was not fine.
-    pub(crate) fn outcome_by_reports<'a>(&self, records: &[Row], seals: &Entries, outcome: &'a str) -> &'a str {
-        let mut last = HashMap::new();
-        for row in records {
-            match row.record.as_deref() {
-                Some(REPORT) => {
-                    let report = self.read_operator_report(row, seals);
-                    last.insert(report.cli.clone(), report);
-                }
-                Some(ACCEPTANCE) if !last.is_empty() && self.accepts_a_report(row, seals) => last.clear(),
-                _ => {}
-            }
-        }
-        let any = |wanted: ReportOutcome| last.values().any(|report| report.outcome == wanted);
-        match outcome {
-            "ok" | "open" | "accepted" if last.values().any(OperatorReport::is_unverified) => "unverified",
-            "ok" if any(ReportOutcome::WorkFailed) => "failed",
-            "ok" if any(ReportOutcome::NotStarted) => "incomplete",
-            _ => outcome,
-        }
-    }
-
-    /// Whether this acceptance found every criterion to hold, the report's too.
-    fn accepts_a_report(&self, row: &Row, seals: &Entries) -> bool {
-        let read = Record::open(&self.path_of(&row.id)).and_then(|record| Self::body_by_seals(&record, seals));
-        read.is_ok_and(|acceptance: Acceptance| acceptance.criteria.iter().all(|it| it.ok == Some(true)))
-    }
-
-    /// One that cannot be used still counts, lest a report that never held vanish with its record.
-    fn read_operator_report(&self, row: &Row, seals: &Entries) -> OperatorReport {
-        let read = Record::open(&self.path_of(&row.id)).and_then(|record| Self::body_by_seals(&record, seals));
-        let report = read.unwrap_or_else(|fault| OperatorReport {
-            task: row.task.clone().unwrap_or_default(),
-            cli: String::new(),
-            agent_id: row.id.clone(),
-            attempt: 1,
-            outcome: ReportOutcome::Untrusted,
-            reasons: vec![fault.to_string()],
-            cited: Vec::new(),
-            record: None,
-        });
-        OperatorReport { record: Some(row.id.clone()), ..report }
+        let history = self.histories(&[("", rows.iter().map(|row| row.id.as_str()).collect())])?.remove(0);
+        Ok(OperatorReport::all_of(self, &rows, &history))
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::git::{GitCommand, split_at_tab, unexpected};
 use super::hashing::MAX_CONTENT;
-use super::trees::TreeId;
+use super::trees::{Tree, TreeId, Trees};
 use super::{Content, TreePath, TreeState, Workspace};
 use crate::base::files::Scratch;
 use crate::log::Writer;
@@ -98,10 +98,13 @@ impl Sides<'_> {
 impl Comparison<'_> {
     /// Adds the patch to a log or a record, unless no file is in it.
     pub(crate) fn add_patch_to(&self, writer: &mut Writer) -> io::Result<()> {
-        let Some(sides) = &self.sides else { return Ok(()) };
-        writer.add_section(RecordedChanges::PATCH_SECTION, |out| {
-            sides.diff(&["--patch", "--binary", "--full-index"]).stream(out)
-        })
+        self.sides
+            .iter()
+            .try_for_each(|_| writer.add_section(RecordedChanges::PATCH_SECTION, |out| self.write_patch(out)))
+    }
+
+    pub(crate) fn write_patch(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        self.sides.iter().try_for_each(|sides| sides.diff(&["--patch", "--binary", "--full-index"]).stream(out))
     }
 }
 
@@ -109,6 +112,28 @@ impl Workspace {
     /// Both states must come from this workspace's [`Self::snapshot`].
     pub(crate) fn compare(&self, before: &TreeState, after: &TreeState) -> Result<Comparison<'_>> {
         self.try_compare(before, after).at("compare the states of", &self.root)
+    }
+
+    /// From a state that is known by its kept tree, to now. git converts the kept files as it would have then.
+    pub(crate) fn compare_with_kept(
+        &mut self,
+        trees: &Trees,
+        (before, kept): (&TreeState, &Tree),
+        after: &TreeState,
+    ) -> Result<Comparison<'_>> {
+        let (paths, folder, index) = (before.differences(after), trees.scratch_folder()?, self.private.scratch());
+        let is_small =
+            |path: &TreePath| !path.under(folder.path()).symlink_metadata().is_ok_and(|it| it.len() > MAX_CONTENT);
+        trees.check_out(
+            &kept.only(|path| paths.binary_search(path).is_ok() || path.is_attributes_file()),
+            folder.path(),
+        )?;
+        let old = paths.iter().filter(|path| kept.files.get(path).is_some() && is_small(path));
+        let add = self.private.command(folder.path(), &index.0).args(["update-index", "--add"]).paths(old);
+        add.output().at("compare the states of", &self.root)?;
+        self.private.lenders.push(trees.objects.clone());
+        self.snapshot()?;
+        self.compare(before, after)
     }
 
     fn try_compare(&self, before: &TreeState, after: &TreeState) -> io::Result<Comparison<'_>> {

@@ -11,6 +11,12 @@ use crate::model::{Error, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Globs(Gitignore);
 
+impl Default for Globs {
+    fn default() -> Self {
+        Self(Gitignore::empty())
+    }
+}
+
 impl Globs {
     /// Refuses a pattern that is malformed, or that `.gitignore` would pass over in silence.
     pub(crate) fn new(patterns: &[String]) -> Result<Self> {

@@ -157,6 +157,14 @@ impl Workspace {
     }
 }
 
+/// Whether the file has the bytes of this blob. `None` stands for no file.
+pub(crate) fn holds_blob(place: &Path, id: Option<&str>) -> bool {
+    match (place.symlink_metadata().ok().filter(|found| found.is_file() || found.is_symlink()), id) {
+        (Some(file), Some(id)) => raw_id(place, &file, id.len() == 64).is_ok_and(|found| found == id),
+        (file, id) => file.is_none() && id.is_none(),
+    }
+}
+
 /// The blob id of a file's bytes as they are, or of a link's target.
 pub(super) fn raw_id(place: &Path, file: &Metadata, uses_sha256: bool) -> io::Result<String> {
     let (bytes, length): (Box<dyn Read>, u64) = if file.is_symlink() {

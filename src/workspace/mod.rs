@@ -30,8 +30,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) use branch::{Commit, NewBranch};
-pub(crate) use compare::{FileChange, RecordedChanges};
+pub(crate) use compare::{Comparison, FileChange, RecordedChanges};
 pub(crate) use globs::Globs;
+pub(crate) use hashing::holds_blob;
 pub(crate) use head::{Head, head};
 pub(crate) use hidden::hidden_by;
 #[cfg(feature = "cli")]
@@ -115,6 +116,13 @@ impl Workspace {
             })
         };
         open().at("read the work tree", root)
+    }
+
+    /// The name of a tree's state now. `None` if it cannot be read here, as on an auditor's machine.
+    pub(crate) fn name_now(root: &Path, log_dir: &Path) -> Option<String> {
+        let variables: Vec<_> = env::vars_os().collect();
+        Self::root_of(root, &variables).filter(|found| found == root)?;
+        Self::open(root, &variables, log_dir, None).ok()?.snapshot().ok().map(|state| state.name())
     }
 
     pub(crate) fn root(&self) -> &Path {

@@ -18,9 +18,6 @@ use self::sections::{Patch, PatchReader};
 use crate::base::text::excerpt;
 use crate::call::Recording;
 use crate::model::{ChangedFile, Context, Result};
-use crate::store::judgements::APPLY;
-use crate::store::{Among, Query, Store};
-use crate::task::Task;
 use crate::workspace::{FileChange, TreePath};
 
 /// What a task's calls changed, taken together. [`Gateway::net_change`](crate::Gateway::net_change) gives one.
@@ -163,24 +160,5 @@ impl NetChange {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut reader = PatchReader::new(&self.patches);
         self.files.iter().try_for_each(|file| file.form.write(&file.history, &mut reader, out))
-    }
-}
-
-impl Store {
-    pub(crate) fn net_change(&self, task: &Task, wanted: &dyn Fn(&TreePath) -> bool) -> Result<NetChange> {
-        // What a chain did in its worktrees counts only as far as it was applied.
-        let applied =
-            self.select(&Query { among: Among::RecordsOfKind(APPLY), task: Some(&task.id), ..Query::default() })?;
-        let paths = task
-            .atoms
-            .iter()
-            .map(|atom| atom.result.log_path.clone())
-            .chain(applied.iter().map(|row| self.path_of(&row.id)));
-        let mut calls: Vec<Result<Recording>> = paths.map(|path| self.recipes.open(&path)).collect();
-        calls.retain(|call| {
-            !call.as_ref().is_ok_and(|call| call.log.header.chain.as_ref().is_some_and(|mark| mark.worktree))
-        });
-        calls.sort_by_key(|call| call.as_ref().map_or(0, |call| call.log.header.started.micros()));
-        NetChange::of(calls, task.order.as_ref().map(|order| order.root.as_str()), wanted)
     }
 }

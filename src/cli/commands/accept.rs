@@ -11,8 +11,9 @@ use crate::cli::ui::fit::write_fitted;
 use crate::cli::ui::output::{print, print_json, to_stderr};
 use crate::cli::ui::table::{Column, Table, cell};
 use crate::exec::Cancel;
-use crate::gateway::{AcceptRequest, Gateway};
+use crate::gateway::Gateway;
 use crate::model::{Error, Result};
+use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::{Acceptance, JudgedFile};
 
 /// How many faults of one criterion are printed. The JSON has them all.
@@ -81,7 +82,7 @@ fn write_acceptance(acceptance: &Acceptance, out: &mut dyn Write) -> io::Result<
         let mark = criterion.ok.map_or("-", |ok| if ok { "ok" } else { "FAILED" });
         write_fitted(out, &format!("{mark:<6}  {:<9}  ", criterion.name), &criterion.summary)?;
         for fault in criterion.faults.iter().take(MOST_FAULTS).skip(1) {
-            write_fitted(out, &" ".repeat(19), fault)?;
+            write_fitted(out, &" ".repeat(19), &fault.message)?;
         }
         if criterion.faults.len() > MOST_FAULTS {
             writeln!(out, "{:19}and {} more", "", criterion.faults.len() - MOST_FAULTS)?;

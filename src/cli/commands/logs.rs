@@ -12,7 +12,7 @@ use crate::cli::ui::table::{Cell, Column, Table, cell};
 use crate::gateway::Gateway;
 use crate::model::{Result, State};
 use crate::store::{Chosen, Filter};
-use crate::task::call_status::Standing;
+use crate::task::call_status::CallStatus;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cli-gateway logs --failed --since 2h -n 10")]
@@ -87,7 +87,7 @@ fn table(calls: impl Iterator<Item = Chosen>, shows_state: bool) -> Table<9> {
     let now = Moment::now().rfc3339();
     for Chosen { row, summary, judgement } in calls {
         let Ok(call) = summary else { continue };
-        let standing = Standing::of_summary(&row.element, &call, judgement.as_ref());
+        let standing = CallStatus::of_summary(&row.element, &call, judgement.as_ref());
         let (state, verdict) = (<&str>::from(call.state), standing.label());
         table.add([
             Cell::id(&row.id),
@@ -111,7 +111,7 @@ fn when(started: &str, now: &str) -> String {
     if now.starts_with(date) { time.chars().take(5).collect() } else { date.to_owned() }
 }
 
-fn remarks(call: &Summary, standing: Standing<'_>) -> String {
+fn remarks(call: &Summary, standing: CallStatus<'_>) -> String {
     let mut remarks = standing.remarks();
     if call.state == State::Running {
         // It has no verdict to explain yet.

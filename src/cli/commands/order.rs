@@ -5,8 +5,9 @@ use crate::base::text::printable;
 use crate::cli::signals;
 use crate::cli::ui::output::{notice, print_json, print_text, to_stderr};
 use crate::exec::Cancel;
-use crate::gateway::{Gateway, OrderRequest};
+use crate::gateway::Gateway;
 use crate::model::{Error, Result};
+use crate::work::order::make::OrderRequest;
 
 #[derive(clap::Args)]
 #[command(

@@ -76,10 +76,10 @@ impl Args {
             notice(format!("warning: {warning}"));
         }
         if self.follow {
-            return self.follow(gateway, &call).map(|()| 0);
+            return self.follow(gateway, &call).map(|()| call.alteration.is_some().into());
         }
         if self.timed {
-            return self.play(gateway, &call).map(|()| 0);
+            return self.play(gateway, &call).map(|()| call.alteration.is_some().into());
         }
         let notices = call.notices(self.view())?;
         self.show(gateway, &call, &notices)?;
@@ -90,7 +90,7 @@ impl Args {
             ReplayNotice::RecipeMissing { is_unreadable, .. } => self.answer && *is_unreadable,
             _ => false,
         });
-        Ok(is_lacking.into())
+        Ok((is_lacking || call.alteration.is_some()).into())
     }
 
     fn show(&self, gateway: &Gateway, call: &Recording, notices: &[ReplayNotice]) -> Result<()> {

@@ -3,6 +3,8 @@ use crate::base::text::{count, printable};
 use crate::cli::ui::output::{notice, print, print_json, print_text};
 use crate::cli::ui::task_table;
 use crate::share::changes;
+use crate::store::ledger::history::Damage;
+use crate::task::standing::Standing;
 use crate::{ChangedFile, ExportFormat, Gateway, Masking, Result, Task};
 
 #[derive(clap::Args)]
@@ -67,8 +69,8 @@ impl Args {
             if !task.is_unknown() {
                 return self.show_diff(gateway, &task);
             }
-        } else if self.show(gateway, id)? {
-            return Ok(0);
+        } else if let Some(status) = self.show(gateway, id)? {
+            return Ok(status);
         }
         let advice = match gateway.tasks()?.iter().find(|task| task.id.starts_with(id)) {
             Some(longer) => format!("the newest that starts so is `{}`", longer.id),
@@ -78,12 +80,12 @@ impl Args {
         Ok(1)
     }
 
-    /// Prints the chosen view, and says whether the task has any call or an order.
-    fn show(&self, gateway: &Gateway, id: &str) -> Result<bool> {
+    /// Prints the chosen view, and gives the status unless the task has no call and no order.
+    fn show(&self, gateway: &Gateway, id: &str) -> Result<Option<i32>> {
         if self.graph {
             let graph = gateway.task_graph(id)?;
             print_json(&graph)?;
-            return Ok(!graph.nodes.is_empty());
+            return Ok((!graph.nodes.is_empty()).then_some(is_altered(&gateway.task_outline(id)?).into()));
         }
         let task = if self.json { gateway.task(id)? } else { gateway.task_outline(id)? };
         let is_shared = self.html || self.markdown || self.atif || self.otlp;
@@ -100,7 +102,8 @@ impl Args {
             None if self.json => print_json(&task)?,
             None => print(|out| task_table::write(&task, out))?,
         }
-        Ok(!task.is_unknown())
+        // An export says so itself, and a script that posts it must go on.
+        Ok((!task.is_unknown()).then_some((!is_shared && is_altered(&task)).into()))
     }
 
     fn show_diff(&self, gateway: &Gateway, task: &Task) -> Result<i32> {
@@ -114,10 +117,10 @@ impl Args {
             return Ok(1);
         }
         if self.stat {
-            return print_text(stat(&net.changed_files())).map(|()| 0);
+            return print_text(stat(&net.changed_files())).map(|()| is_altered(task).into());
         }
         print(|out| net.write(out))?;
-        Ok((!net.is_whole()).into())
+        Ok((!net.is_whole() || task.standing.outcome == Standing::Untrusted).into())
     }
 
     fn format(&self) -> Option<ExportFormat> {
@@ -135,6 +138,10 @@ impl Args {
             self.html.then_some(ExportFormat::Page)
         }
     }
+}
+
+fn is_altered(task: &Task) -> bool {
+    task.standing.damage.iter().any(|damage| matches!(damage, Damage::Altered { .. }))
 }
 
 /// Every file on a line, and their total.

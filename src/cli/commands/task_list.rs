@@ -37,7 +37,7 @@ impl Listing {
                 summary.id.clone().into(),
                 summary.atoms.to_string().into(),
                 Cell::with_short(&last_call, last_call.get(5..16).unwrap_or(&last_call)),
-                outcome.clone().into(),
+                outcome.to_string().into(),
                 spend.short_cost().into(),
                 summary.formula.clone().into(),
             ]);

@@ -6,10 +6,11 @@ use crate::cli::ui::findings::{write_bundle, write_call, write_report};
 use crate::cli::ui::output::{mention_if_slow, print, print_json};
 use crate::gateway::Gateway;
 use crate::model::{Error, Result};
+use crate::share::bundle::check::BundleClaims;
 use crate::spec::source::{read_file, read_text};
+use crate::verify::Claims;
 use crate::verify::call::SHORTEST_SEAL;
 use crate::verify::report::MAX_REPORT;
-use crate::verify::{BundleClaims, Claims};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true).multiple(true))]
@@ -118,9 +119,9 @@ impl Args {
         claims = self.task_id.iter().fold(claims, BundleClaims::task);
         let findings = gateway.verify_bundle(file, &claims)?;
         if self.json {
-            return print_json(&findings).map(|()| findings.ok);
+            return print_json(&findings).map(|()| findings.passes());
         }
-        print(|out| write_bundle(&findings, out)).map(|()| findings.ok)
+        print(|out| write_bundle(&findings, out)).map(|()| findings.passes())
     }
 
     fn folder(&self, gateway: &Gateway) -> Result<bool> {

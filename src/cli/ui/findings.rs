@@ -86,7 +86,7 @@ pub(crate) fn write_bundle(findings: &BundleVerification, out: &mut dyn Write) -
         ("seal", &findings.seal),
     ];
     let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-    for (name, value) in facts.chain(findings.outcome.iter().map(|line| ("outcome", line))) {
+    for (name, value) in facts.chain(findings.summary.iter().map(|line| ("outcome", line))) {
         writeln!(out, "{name:<9}{}", printable(value))?;
     }
     findings.checks.iter().try_for_each(|check| writeln!(out, "{} {}", mark(check), words(check)))?;

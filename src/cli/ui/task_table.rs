@@ -23,7 +23,7 @@ pub(crate) fn write(task: &Task, out: &mut dyn Write) -> io::Result<()> {
     write!(out, "{}", table(task))?;
     write_total(task, out)?;
     for (number, atom) in (1..).zip(&task.atoms) {
-        let remarks = atom.standing().remarks().into_iter().map(|remark| excerpt(&remark, 400));
+        let remarks = atom.status().remarks().into_iter().map(|remark| excerpt(&remark, 400));
         for line in remarks.chain(atom.result.changes.iter().flat_map(changes::call_lines)) {
             write_fitted(out, "", &format!("#{number} {}: {line}", atom.name()))?;
         }
@@ -94,7 +94,7 @@ fn table(task: &Task) -> Table<9> {
         let Atom { result, question, .. } = atom;
         let bond = |id: &String| numbers.get(id.as_str()).map_or(id.clone(), |number| format!("#{number}"));
         let bonds: Vec<String> = result.bonds.iter().map(bond).collect();
-        let verdict = if result.exit_code.is_some() { atom.standing().label() } else { result.state.to_string() };
+        let verdict = if result.exit_code.is_some() { atom.status().label() } else { result.state.to_string() };
         table.add([
             usize::to_string(&number).into(),
             name.into(),

@@ -44,7 +44,7 @@ impl Writer<'_> {
         let agent = json!({ "name": "cli-gateway", "version": env!("CARGO_PKG_VERSION") });
         open(self.out, json!({ "session_id": self.shown.text(&task.id), "agent": agent }))?;
         let mut steps = Steps::default();
-        let first = match &task.order {
+        let first = match &task.standing.order {
             Some(order) => json!({ "source": "user", "message": self.shown.text(&order.goal) }),
             None => json!({ "source": "system", "message": self.shown.text(&task.headline()) }),
         };
@@ -151,8 +151,8 @@ impl Writer<'_> {
         let task = self.review.task;
         present(json!({
             "id": self.shown.text(&task.id),
-            "outcome": self.review.outcome().to_string(),
-            "goal": task.order.as_ref().map(|order| self.shown.text(&order.goal)),
+            "outcome": self.review.task.standing.outcome.to_string(),
+            "goal": task.standing.order.as_ref().map(|order| self.shown.text(&order.goal)),
             "chains": task.runs.iter().map(|run| self.shown.text(&task.run_headline(run))).collect::<Vec<_>>(),
             "warnings": self.shown.texts(&task.warnings),
             "masked": self.shown.redactor.is_on(),

@@ -16,8 +16,9 @@ pub(crate) use writer::BundleWriter;
 
 use crate::log::{Sibling, is_log_name, is_record_name};
 use crate::store::ledger;
+use crate::task::standing::Standing;
 
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 pub(crate) const MANIFEST: &str = "bundle.json";
 pub(crate) const SUMS: &str = "SHA256SUMS";
 pub(crate) const SIGNATURE: &str = "SHA256SUMS.sig";
@@ -48,8 +49,11 @@ pub(crate) struct Manifest {
     /// That ledger's chain broke after the task began. The bundle's own ledger is new, and cannot show that.
     #[serde(default)]
     pub(crate) ledger_altered: bool,
-    /// The folder had lost a log after the task's latest acceptance, or its altered ledger cannot rule that out.
+    /// How the task stood in its folder, which knows of the tree and of the whole ledger. Format 1 has none.
     #[serde(default)]
+    pub(crate) outcome: Option<Standing>,
+    /// In format 1: the folder had lost a log after the task's latest acceptance.
+    #[serde(default, skip_serializing)]
     pub(crate) gap_after_acceptance: bool,
     /// The ids of its calls and records.
     pub(crate) logs: BTreeSet<String>,

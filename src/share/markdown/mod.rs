@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use self::document::{Document, fitting, row, table};
 use super::changes;
 use super::mask::Redactor;
-use super::review::{Outcome, Review};
+use super::review::Review;
 use crate::base::text::count;
 use crate::base::units::show_ms;
 use crate::model::Spend;
@@ -23,7 +23,7 @@ use crate::task::{Atom, Task};
 pub(crate) fn write(store: &Store, task: &Task, redactor: &mut Redactor, out: &mut dyn Write) -> io::Result<()> {
     let (review, mut document) = (Review::new(store, task)?, Document { redactor, text: String::new() });
     heading(&mut document, &review);
-    task.order.iter().for_each(|order| order::order(&mut document, order));
+    task.standing.order.iter().for_each(|order| order::order(&mut document, order));
     order::acceptance(&mut document, &review);
     order::checks(&mut document, &review);
     chains(&mut document, task);
@@ -49,16 +49,8 @@ fn heading(document: &mut Document<'_>, review: &Review<'_>) {
     let not_ok = task.atoms.iter().filter(|atom| !review.is_ok(atom)).count();
     let mut calls = count(task.atoms.len(), "call");
     calls.extend((not_ok > 0).then(|| format!(", {not_ok} not ok")));
-    let outcome = match review.outcome() {
-        Outcome::Accepted => ": accepted",
-        Outcome::Stale => ": the acceptance is stale",
-        Outcome::Rejected => ": rejected",
-        Outcome::Open => ": not yet judged",
-        Outcome::Untrusted => ": the record cannot be trusted",
-        Outcome::NoOrder => "",
-    };
     let id = document.code(&task.id, 80);
-    document.paragraph(format!("## Task {id}{outcome}"));
+    document.paragraph(format!("## Task {id}: {}", task.outcome_in_words()));
     review.cautions().iter().for_each(|caution| document.paragraph(format!("> **{caution}**")));
     if !task.atoms.is_empty() {
         calls += &format!(" · {} · {}", show_ms(task.span_ms()), dollars(&task.spend.long_cost()));
@@ -120,7 +112,7 @@ fn calls(document: &mut Document<'_>, review: &Review<'_>) {
 }
 
 fn files(document: &mut Document<'_>, review: &Review<'_>) -> io::Result<()> {
-    let net = review.store.net_change(review.task, &|_| true).map_err(io::Error::other)?;
+    let net = review.store.net_change(review.task).map_err(io::Error::other)?;
     document.paragraph("### Files");
     if !net.is_recorded() {
         document.paragraph("No call recorded its changes.");

@@ -2,7 +2,8 @@
 
 use super::document::{Document, row, span, table};
 use crate::base::text::excerpt;
-use crate::share::review::{Outcome, Review};
+use crate::share::review::Review;
+use crate::task::standing::Standing;
 use crate::work::order::{Order, SealedRecord};
 
 pub(crate) fn order(document: &mut Document<'_>, order: &Order) {
@@ -38,20 +39,20 @@ fn sealed(document: &mut Document<'_>, record: &SealedRecord) -> String {
 
 pub(crate) fn acceptance(document: &mut Document<'_>, review: &Review<'_>) {
     let task = review.task;
-    if let Some(fault) = &task.order_fault {
+    if let Some(fault) = &task.standing.order_fault {
         document.paragraph("### Order");
         let fault = document.code(fault, 400);
         return document.paragraph(format!("It cannot be trusted: {fault}"));
     }
-    let Some(acceptance) = &task.acceptance else { return };
+    let Some(acceptance) = &task.standing.acceptance else { return };
     document.paragraph("### Acceptance");
     let when = acceptance.record.as_ref().map(|record| sealed(document, record)).unwrap_or_default();
-    document.paragraph(match review.outcome() {
+    document.paragraph(match review.task.standing.outcome {
         _ if !acceptance.accepted => format!("**Rejected** {when}."),
-        Outcome::Accepted => format!("**Accepted** {when}."),
+        Standing::Accepted => format!("**Accepted** {when}."),
         _ => format!("**No longer holds.** The work passed {when}, and the table shows how it stood then."),
     });
-    let (numbers, later) = (task.numbers(), &task.later_calls);
+    let (numbers, later) = (task.numbers(), &task.standing.later_calls);
     if !later.is_empty() {
         let later: Vec<String> = later.iter().map(|id| numbers[id.as_str()].to_string()).collect();
         document
@@ -65,17 +66,18 @@ pub(crate) fn acceptance(document: &mut Document<'_>, review: &Review<'_>) {
         remarks.extend(criterion.faults.iter().skip(1).map(|fault| format!("{}: {fault}", criterion.name)));
     }
     document.block(&table(&["Criterion", "Result", "Why"]), &rows, 4000, "row");
-    let applied = acceptance.applied_to.iter().map(|tree| format!("applied to {tree}"));
-    let not_applied = acceptance.apply_error.iter().map(|error| format!("not applied: {error}"));
+    let changed = task.standing.changed_files.iter().map(|path| format!("changed since: {path}"));
+    let landing = acceptance.landing_remarks().into_iter().chain(changed);
     let warnings = acceptance.warnings.iter().map(|warning| format!("warning: {warning}"));
-    document.list(&applied.chain(not_applied).chain(remarks).chain(warnings).collect::<Vec<_>>(), 3000, "remark");
+    document.list(&landing.chain(remarks).chain(warnings).collect::<Vec<_>>(), 3000, "remark");
 }
 
 /// The order's checks as `accept` ran them, and then those of the chains' steps.
 pub(crate) fn checks(document: &mut Document<'_>, review: &Review<'_>) {
     let (task, numbers, mut rows) = (review.task, review.task.numbers(), Vec::new());
-    let passed = if review.outcome() == Outcome::Accepted { "passed" } else { "passed when it was judged" };
-    for check in task.acceptance.iter().flat_map(|acceptance| &acceptance.checks) {
+    let passed =
+        if review.task.standing.outcome == Standing::Accepted { "passed" } else { "passed when it was judged" };
+    for check in task.standing.acceptance.iter().flat_map(|acceptance| &acceptance.checks) {
         let result = match (&check.fault, &check.call) {
             (Some(fault), _) => format!("**FAILED** {}", document.cell(fault, 200)),
             (None, None) => "not run".into(),
@@ -85,7 +87,7 @@ pub(crate) fn checks(document: &mut Document<'_>, review: &Review<'_>) {
         rows.push(row(&[document.cell(&check.command, 120), result, number.map(usize::to_string).unwrap_or_default()]));
     }
     if rows.is_empty() {
-        for check in task.order.iter().flat_map(|order| &order.checks) {
+        for check in task.standing.order.iter().flat_map(|order| &order.checks) {
             rows.push(row(&[&document.cell(&check.command, 120), "not judged", ""]));
         }
     }

@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 
 use self::span::{Lines, Span, attributes, span_id, trace_id};
 use super::mask::Redactor;
-use super::review::{Outcome, Review};
+use super::review::Review;
 use super::shown::Shown;
 use crate::base::clock::Moment;
 use crate::model::{Format, Spend, State, Verdict};
 use crate::store::{Query, Store};
+use crate::task::standing::Standing;
 use crate::task::{Atom, Link, LinkKind, Task};
 use crate::work::order::{Order, SealedRecord};
 
@@ -24,7 +25,8 @@ const MAX_LINKS: usize = 128;
 
 pub(crate) fn write(store: &Store, task: &Task, redactor: &mut Redactor, out: &mut dyn Write) -> io::Result<()> {
     let first = task.atoms.first().map(|atom| (micros(&atom.result.timestamp), atom.result.id.clone()));
-    let Some((start, origin)) = origin(first, task.order.as_ref()).or_else(|| untrusted_origin(store, task)) else {
+    let Some((start, origin)) = origin(first, task.standing.order.as_ref()).or_else(|| untrusted_origin(store, task))
+    else {
         return Ok(());
     };
     let mut writer = Writer {
@@ -38,7 +40,7 @@ pub(crate) fn write(store: &Store, task: &Task, redactor: &mut Redactor, out: &m
     let mut links: HashMap<String, Vec<Link>> = HashMap::new();
     task.links().into_iter().for_each(|link| links.entry(link.target.clone()).or_default().push(link));
     let mut end =
-        task.acceptance.iter().flat_map(|it| &it.record).map(|it| micros(&it.timestamp)).fold(start, i64::max);
+        task.standing.acceptance.iter().flat_map(|it| &it.record).map(|it| micros(&it.timestamp)).fold(start, i64::max);
     for atom in &task.atoms {
         end = end.max(writer.call(atom, links.remove(&atom.result.id).unwrap_or_default())?);
     }
@@ -75,23 +77,24 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn task(&mut self, start: i64, end: i64) -> io::Result<()> {
-        let (task, outcome) = (self.review.task, self.review.outcome());
+        let (task, outcome) = (self.review.task, self.review.task.standing.outcome);
         let (id, cautions) = (self.shown.text(&task.id), self.review.cautions());
         let chains: Vec<String> = task.runs.iter().map(|run| task.run_headline(run)).collect();
         let failed_run = task.runs.last().filter(|run| run.tone() == Verdict::Failed);
         let error = match outcome {
-            Outcome::Untrusted => Some(("untrusted", cautions.join(" "))),
-            Outcome::Rejected => {
-                let faults = task.acceptance.iter().flat_map(|it| &it.criteria).flat_map(|it| it.faults.first());
-                Some(("rejected", faults.cloned().collect::<Vec<_>>().join("\n")))
+            Standing::Untrusted => Some(("untrusted", cautions.join(" "))),
+            Standing::Rejected => {
+                let faults =
+                    task.standing.acceptance.iter().flat_map(|it| &it.criteria).flat_map(|it| it.faults.first());
+                Some(("rejected", faults.map(ToString::to_string).collect::<Vec<_>>().join("\n")))
             }
-            Outcome::Accepted => None,
+            Standing::Accepted => None,
             _ => failed_run.map(|run| ("chain_failed", run.remarks().join("\n"))),
         };
         let mut attributes = json!({
             "cli_gateway.task.id": id,
             "cli_gateway.task.outcome": outcome.to_string(),
-            "cli_gateway.task.goal": task.order.as_ref().map(|order| self.shown.text(&order.goal)),
+            "cli_gateway.task.goal": task.standing.order.as_ref().map(|order| self.shown.text(&order.goal)),
             "cli_gateway.task.calls": task.atoms.len(),
             "cli_gateway.task.chains": self.lines_of(&chains),
             "cli_gateway.remarks": self.lines_of(&[cautions, task.warnings.clone()].concat()),
@@ -179,7 +182,7 @@ impl Writer<'_> {
             _ if self.review.is_altered(atom) => "untrusted".into(),
             _ if atom.result.state == State::Running => return None,
             Some(failure) => failure.to_string(),
-            None if atom.standing().tone() == Verdict::Failed => "failed_gate".into(),
+            None if atom.status().tone() == Verdict::Failed => "failed_gate".into(),
             None => return None,
         };
         Some((class, self.lines_of(&self.review.remarks(atom)).unwrap_or_default()))

@@ -86,7 +86,7 @@ impl<'a> CallView<'a> {
         }
         Ok(Self {
             heading,
-            remarks: atom.standing().remarks().iter().map(|remark| redactor.text(remark)).collect(),
+            remarks: atom.status().remarks().iter().map(|remark| redactor.text(remark)).collect(),
             is_prompt: call.log.header.prompt.is_some(),
             question: Clip::of_text(room.text, redactor, &atom.question)?,
             observed,

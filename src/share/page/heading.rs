@@ -62,7 +62,7 @@ pub(crate) fn of_task(review: &Review<'_>, redactor: &mut Redactor) -> Vec<Headi
 impl Heading {
     fn new(task: &Task, atom: &Atom, number: usize, span_ms: u64, redactor: &mut Redactor) -> Self {
         let (result, judgement) = (&atom.result, atom.judgement.as_ref());
-        let mut orders_checks = task.acceptance.iter().flat_map(|acceptance| &acceptance.checks);
+        let mut orders_checks = task.standing.acceptance.iter().flat_map(|acceptance| &acceptance.checks);
         let is_orders_check = orders_checks.any(|check| check.call.as_ref() == Some(&result.id));
         let is_check = judgement.is_some_and(|judgement| judgement.check);
         let kind = match judgement.and_then(|judgement| judgement.attempt) {
@@ -82,8 +82,8 @@ impl Heading {
             step: judgement.map(|judgement| redactor.text(&call_label(&judgement.step, judgement.item, None, false))),
             element: redactor.text(&result.element),
             inside: None,
-            tone: atom.standing().tone(),
-            label: redactor.text(&atom.standing().label()),
+            tone: atom.status().tone(),
+            label: redactor.text(&atom.status().label()),
             failed_gate: result.verdict == Verdict::Ok && judgement.is_some_and(|judgement| judgement.failed()),
             about: first_words(&atom.question, redactor),
             left: format!("{:.2}", share(task.offset_ms(atom)).min(97.0)),

@@ -17,8 +17,6 @@ const FAULTS: usize = 5;
 #[derive(Serialize)]
 pub(crate) struct OrderView {
     tone: Verdict,
-    headline: String,
-    /// The headline without the id of the acceptance's record.
     outcome: String,
     remarks: Vec<String>,
     goal: String,
@@ -44,29 +42,20 @@ struct Mark {
 impl OrderView {
     /// `None` if the task has no order.
     pub(crate) fn new(task: &Task, calls: &[Heading], redactor: &mut Redactor) -> Option<Self> {
-        let status = task.order_status()?;
-        let (order, acceptance) = (task.order.as_ref(), task.acceptance.as_ref());
+        let outcome = redactor.text(&task.standing.has_order().then(|| task.outcome_in_words())?);
+        let (order, acceptance) = (task.standing.order.as_ref(), task.standing.acceptance.as_ref());
         let criteria = acceptance.map_or(&[][..], |acceptance| &acceptance.criteria);
-        let has_own_place = |remark: &&String| {
-            remark.starts_with("goal: ") || criteria.iter().any(|it| remark.starts_with(&format!("{} ", it.name)))
-        };
         let failed = criteria.iter().filter(|criterion| criterion.ok == Some(false));
         let mut remarks: Vec<String> =
             failed.map(|it| format!("{}: {}", it.name, first_words(&numbered(task, &it.summary), redactor))).collect();
-        remarks
-            .extend(status.remarks.iter().filter(|it| !has_own_place(it)).map(|it| redactor.text(&numbered(task, it))));
+        remarks.extend(task.outcome_remarks().iter().map(|it| redactor.text(&numbered(task, it))));
         let record = acceptance.and_then(|acceptance| acceptance.record.as_ref());
-        let outcome = match record {
-            Some(record) => status.headline.replace(&format!(" by {}", record.id), ""),
-            None => status.headline.clone(),
-        };
         let mut terms = order.map(|order| terms(order, redactor)).unwrap_or_default();
         terms.extend(record.map(|record| Fact { name: "judged in", value: redactor.text(&record.id) }));
         let warnings = acceptance.map(|it| &it.warnings).or(order.map(|it| &it.warnings));
         Some(Self {
-            tone: status.tone,
-            headline: redactor.text(&status.headline),
-            outcome: redactor.text(&outcome),
+            tone: task.standing.outcome.tone(),
+            outcome,
             remarks,
             goal: order.map(|order| redactor.text(&order.goal)).unwrap_or_default(),
             terms,
@@ -102,9 +91,9 @@ fn terms(order: &Order, redactor: &mut Redactor) -> Vec<Fact> {
 
 /// The checks as the acceptance ran them, or else as they were ordered.
 fn checks(task: &Task, calls: &[Heading], redactor: &mut Redactor) -> Vec<Mark> {
-    let mut runs = task.acceptance.as_ref().map(|acceptance| acceptance.checks.clone()).unwrap_or_default();
+    let mut runs = task.standing.acceptance.as_ref().map(|acceptance| acceptance.checks.clone()).unwrap_or_default();
     if runs.is_empty() {
-        let ordered = task.order.iter().flat_map(|order| &order.checks);
+        let ordered = task.standing.order.iter().flat_map(|order| &order.checks);
         runs.extend(ordered.map(|check| CheckRun { command: check.command.clone(), call: None, fault: None }));
     }
     let (numbers, mut marks) = (task.numbers(), Vec::new());
@@ -132,7 +121,7 @@ impl Mark {
         };
         // The summary is the first fault.
         let mut words = vec![criterion.summary.clone()];
-        words.extend(criterion.faults.iter().take(FAULTS).skip(1).cloned());
+        words.extend(criterion.faults.iter().take(FAULTS).skip(1).map(ToString::to_string));
         if criterion.faults.len() > FAULTS {
             words.push(format!("and {} more", criterion.faults.len() - FAULTS));
         }

@@ -54,7 +54,7 @@ struct RunView {
 impl<'a> TopView<'a> {
     pub(crate) fn new(review: &Review<'_>, calls: &'a [Heading], redactor: &mut Redactor) -> Result<Self> {
         let task = review.task;
-        let net = review.store.net_change(task, &|_| true)?;
+        let net = review.store.net_change(task)?;
         let net_change = net.is_recorded().then(|| DiffView::of_task(&net, redactor)).transpose();
         let first_files = changes::file_lines(&net.changed_files(), NAMED);
         let mut runs = Vec::new();
@@ -63,7 +63,7 @@ impl<'a> TopView<'a> {
             runs.push(RunView { tone: run.tone(), headline: redactor.text(&task.run_headline(run)), remarks });
         }
         let mut reports = Vec::new();
-        for report in last_of_each(&task.reports) {
+        for report in last_of_each(&task.standing.reports) {
             let remarks = report.remarks().iter().map(|remark| redactor.text(remark)).collect();
             reports.push(RunView { tone: report.tone(), headline: redactor.text(&report.headline()), remarks });
         }
@@ -98,7 +98,7 @@ impl<'a> TopView<'a> {
 }
 
 fn stray_files(task: &Task) -> Option<String> {
-    let files = task.acceptance.iter().flat_map(|acceptance| &acceptance.files);
+    let files = task.standing.acceptance.iter().flat_map(|acceptance| &acceptance.files);
     let strays = files.filter(|file| file.status.is_some() && file.authors.is_empty() && file.by_product.is_none());
     let paths: Vec<String> = strays.map(|file| file.path.clone()).collect();
     (!paths.is_empty()).then(|| listed(&paths))

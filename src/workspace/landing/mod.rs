@@ -148,3 +148,9 @@ fn is_spelled_so(root: &Path, path: &TreePath) -> bool {
         names.map(|entry| entry.file_name()).any(|name| Some(name.as_os_str()) == place.file_name())
     })
 }
+
+impl Merge {
+    pub(crate) fn result(&self) -> &Tree {
+        &self.0.end
+    }
+}

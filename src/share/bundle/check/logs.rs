@@ -18,7 +18,7 @@ pub(crate) fn check(bundle: &Unpacked) -> Result<Vec<Check>> {
     let entered = ledger.read_ledger(store, None)?;
     let mut faults: Vec<Check> =
         ledger.failures.into_iter().map(|it| fault(&it.id, "it is intact", it.reason)).collect();
-    let removed = entered.keys().filter(|id| !manifest.logs.contains(*id));
+    let removed = entered.keys().filter(|id| !manifest.logs.contains(*id) && !manifest.missing.contains(*id));
     faults.extend(removed.map(|id| fault(id, "its log is here", "the ledger has it, and it was removed".into())));
 
     let mut evidence = Evidence::new(store, manifest.logs.iter());

@@ -15,11 +15,15 @@ use crate::base::digest::Digest;
 use crate::base::files::expand_home;
 use crate::base::text::count;
 use crate::call::Recording;
+use crate::log::record_kind;
 use crate::model::{Error, Result, Verdict};
 use crate::spec::source::read_file;
 use crate::task::reports::last_of_each;
+use crate::task::standing::Standing;
 use crate::verify::call::{SHORTEST_SEAL, differs};
 use crate::verify::{Check, Claims, ReportVerification, report};
+use crate::work::accept::record::failures_left_out;
+use crate::work::order::ORDER;
 
 const MAX_SIGNERS: u64 = 4 << 20;
 
@@ -86,10 +90,14 @@ pub struct BundleVerification {
     pub signed: bool,
     /// The name that the file of signers has for the key that signed it. Null unless that was checked and holds.
     pub signer: Option<String>,
-    /// `ok` holds, the task's latest acceptance accepted the work, and no call came after it or may be hidden there.
+    /// `ok` holds, and `outcome` is `accepted`.
     pub accepted: bool,
-    /// Where the task stands with its order and its chains, and how many of its calls did not pass.
-    pub outcome: Vec<String>,
+    /// Whether the task has an order.
+    pub ordered: bool,
+    /// Where the task stood when it was bundled. It is `untrusted` unless the bundle is intact.
+    pub outcome: Standing,
+    /// The same in words, with its chains, and how many of its calls did not pass.
+    pub summary: Vec<String>,
     /// Each thing that was checked, or that could not be.
     pub checks: Vec<Check>,
     /// The findings on the report, if one was given.
@@ -107,7 +115,7 @@ pub(crate) fn check(path: &Path, claims: &BundleClaims) -> Result<BundleVerifica
         Contents::Whole(bundle) => bundle,
         Contents::Faulty(faults) => {
             let checks = faults.into_iter().map(|fault| Check::new("its files are as listed", Some(fault))).collect();
-            return Ok(BundleVerification { checks, ..BundleVerification::default() });
+            return Ok(BundleVerification { checks, outcome: Standing::Untrusted, ..BundleVerification::default() });
         }
     };
     let (manifest, store) = (&bundle.manifest, &bundle.store);
@@ -137,14 +145,22 @@ pub(crate) fn check(path: &Path, claims: &BundleClaims) -> Result<BundleVerifica
     }
     if let Some(text) = &claims.report {
         let of_its_calls = Claims { task: Some(manifest.task.clone()), ..claims.claims.clone() };
-        found.report = Some(report::check(store, text, &of_its_calls)?);
+        failures_left_out(store, &manifest.task, found.report.insert(report::check(store, text, &of_its_calls)?))?;
     }
     found.ok = !found.checks.iter().any(Check::failed) && found.report.as_ref().is_none_or(|report| report.ok);
-    found.accepted &= found.ok;
+    if found.checks.iter().any(Check::failed) {
+        found.outcome = Standing::Untrusted;
+    }
+    found.accepted = found.ok && found.outcome == Standing::Accepted;
     Ok(found)
 }
 
 impl BundleVerification {
+    /// Whether it is intact and, if its work was ordered, that work is accepted.
+    pub fn passes(&self) -> bool {
+        self.ok && (self.accepted || !self.ordered)
+    }
+
     fn check_signature(&mut self, bundle: &Unpacked, signers: Option<&str>) -> Result<()> {
         const TRUSTED: &str = "it is signed by one of the signers";
         let Some(signature) = &bundle.signature else {
@@ -182,19 +198,27 @@ impl BundleVerification {
         if task.is_unknown() {
             self.checks.push(Check::new("it holds its task", Some("none of its logs belongs to that task".into())));
         }
-        self.checks.extend(task.order_fault.iter().map(|fault| Check::new("its order holds", Some(fault.clone()))));
+        self.checks
+            .extend(task.standing.order_fault.iter().map(|fault| Check::new("its order holds", Some(fault.clone()))));
         self.checks.extend(patch::check(bundle, &task)?);
         self.checks.push(Check::open("the page", "it is as it was packed, and was not drawn again from the logs"));
 
-        let status = task.order_status();
-        let has_gap = bundle.manifest.gap_after_acceptance;
-        self.accepted = !has_gap && status.as_ref().is_some_and(|status| status.tone == Verdict::Ok);
-        self.outcome.push(status.map_or("the task has no order, so nothing judged its work".into(), |it| it.headline));
-        self.outcome.extend(has_gap.then(|| "a lost log or an altered ledger may hide later work".into()));
-        self.outcome.extend(last_of_each(&task.reports).iter().map(|report| report.headline()));
-        self.outcome.extend(task.runs.iter().map(|run| task.run_headline(run)));
-        let not_ok = task.atoms.iter().filter(|atom| atom.standing().tone() != Verdict::Ok).count();
-        self.outcome
+        let manifest = &bundle.manifest;
+        self.ordered = task.standing.has_order() || manifest.missing.iter().any(|id| record_kind(id) == Some(ORDER));
+        self.outcome = match (task.standing.outcome, manifest.outcome) {
+            (Standing::Accepted, _) if manifest.gap_after_acceptance => Standing::Untrusted,
+            (Standing::Accepted, _) if !bundle.store.net_change(&task)?.is_whole() => Standing::Incomplete,
+            (Standing::Accepted, Some(then)) | (_, Some(then @ Standing::Untrusted)) => then,
+            (found, _) => found,
+        };
+        let in_words =
+            if self.outcome == task.standing.outcome { task.outcome_in_words() } else { self.outcome.to_string() };
+        self.summary.push(in_words);
+        self.summary.extend((!self.ordered).then(|| "the task has no order, so nothing judged its work".into()));
+        self.summary.extend(last_of_each(&task.standing.reports).iter().map(|report| report.headline()));
+        self.summary.extend(task.runs.iter().map(|run| task.run_headline(run)));
+        let not_ok = task.atoms.iter().filter(|atom| atom.status().tone() != Verdict::Ok).count();
+        self.summary
             .extend((not_ok > 0).then(|| format!("{not_ok} of {} did not pass", count(task.atoms.len(), "call"))));
         self.git_head = task.atoms.first().and_then(|atom| atom.result.git_head.clone());
         self.formula = Some(task.formula);

@@ -14,7 +14,7 @@ use crate::work::order::TREE_SECTION;
 use crate::workspace::TreeState;
 
 pub(crate) fn check(bundle: &Unpacked, task: &Task) -> Result<Vec<Check>> {
-    let net = bundle.store.net_change(task, &|_| true)?;
+    let net = bundle.store.net_change(task)?;
     let mut hasher = Hasher::default();
     net.write(&mut hasher).doing(|| "read the bundle's changes".into())?;
     let fault = match (net.is_recorded().then(|| hasher.finish().sha256), bundle.sums.get(PATCH)) {
@@ -31,8 +31,10 @@ pub(crate) fn check(bundle: &Unpacked, task: &Task) -> Result<Vec<Check>> {
 
 /// Whether the patch holds all that was judged, and nothing else.
 fn check_tree(bundle: &Unpacked, task: &Task, net: &NetChange) -> io::Result<Option<Check>> {
-    let order = task.order.as_ref().and_then(|order| bundle.store.open_listed(&order.record.as_ref()?.id));
-    let (Some(listed), Some(acceptance)) = (order.and_then(|it| it.log.section(TREE_SECTION)), &task.acceptance) else {
+    let order = task.standing.order.as_ref().and_then(|order| bundle.store.open_listed(&order.record.as_ref()?.id));
+    let (Some(listed), Some(acceptance)) =
+        (order.and_then(|it| it.log.section(TREE_SECTION)), &task.standing.acceptance)
+    else {
         return Ok(None);
     };
     let (mut tree, files) = (TreeState::read(listed)?, net.files());
