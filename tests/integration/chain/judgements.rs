@@ -112,7 +112,7 @@ fn a_killed_run_has_no_outcome_and_its_plans_are_cleared_by_the_next() {
     fs::write(world.logs().join("stage.log.plan"), "secret").unwrap();
     assert_eq!(world.statuses("--resume").0, "reused failed ok");
     assert!(files_ending(&world, ".plan").is_empty());
-    assert_eq!(world.calls(), 5, "the step that was allowed to fail is made again too");
+    assert_eq!(world.calls(), 4, "the failure that was allowed stands");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! The manual, followed as a reader would.
 
 pub(crate) mod guides;
+mod layout;
 pub(crate) mod manual;

@@ -107,7 +107,7 @@ fn a_bundle_verifies_where_there_is_no_log_and_no_configuration() {
     world.run("run --task-id other tool out private-words");
     let files = world.bundled("");
     assert!(!files.values().any(|text| text.contains("private-words")));
-    assert_eq!(files["logs/ledger.txt"].lines().count(), 3);
+    assert_eq!(files["logs/ledger.txt"].lines().count(), 5);
 
     let reviewer = World::new();
     reviewer.spec("codex", "this is no TOML");
@@ -215,7 +215,7 @@ fn what_is_no_bundle_or_past_a_limit_is_refused() {
 
     let many: Files = (0..20_001).map(|number| (number.to_string(), String::new())).collect();
     world.review(&many, "").exits(2).stderr_has("the limit of 20000");
-    let later = Files::from([("bundle.json".into(), json!({"format": 2}).to_string())]);
+    let later = Files::from([("bundle.json".into(), json!({"format": 3}).to_string())]);
     world.review(&later, "").exits(2).stderr_has("upgrade");
 
     // The directory claims nearly 4 GiB for each of three files.
@@ -396,7 +396,7 @@ fn a_call_that_was_edited_out_of_the_task_is_named() {
 fn work_is_not_called_accepted_if_a_later_call_may_be_hidden() {
     let Some(world) = ordered("") else { return };
     let is_accepted = |accepted: bool| {
-        assert_has!(world.review(&world.bundled(""), "--json").exits(0).json(), {"ok": true, "accepted": accepted});
+        assert_has!(world.review(&world.bundled(""), "--json").exits((!accepted).into()).json(), {"ok": true, "accepted": accepted});
     };
     let earlier = world.run("run --task-id other tool out a").exits(0).log();
     world.fix();
@@ -410,7 +410,7 @@ fn work_is_not_called_accepted_if_a_later_call_may_be_hidden() {
     world.run("run --task-id other tool out c").exits(0);
     fs::remove_file(&later).unwrap();
     is_accepted(false);
-    world.review(&world.bundled(""), "").stdout_has("may hide later work").stdout_has("work is not accepted");
+    world.review(&world.bundled(""), "").stdout_has(id_of(&later)).stdout_has("work is not accepted");
 
     let whole = world.read(".cli-gateway/logs/ledger.txt");
     let (judged, rest): (String, String) = whole.split_inclusive('\n').partition(|line| line.contains("-acceptance-"));
@@ -423,31 +423,24 @@ fn work_is_not_called_accepted_if_a_later_call_may_be_hidden() {
 #[test]
 fn a_later_call_is_not_hidden_by_backdating_and_pruning_it() {
     let Some(world) = ordered("") else { return };
-    let backdate_and_prune = |log: String| {
-        fs::write(&log, backdated(&fs::read_to_string(&log).unwrap())).unwrap();
-        // The index would remember the true time.
-        fs::remove_file(world.logs().join(".index.sqlite")).unwrap();
-        world.run("prune --older-than 30d").exits(0);
-        assert!(!Path::new(&log).exists());
-    };
-    let earlier = world.run("run --task-id other tool out a").exits(0).log();
     world.fix();
     world.accepts();
-    backdate_and_prune(earlier);
-    assert_has!(world.review(&world.bundled(""), "--json").json(), { "accepted": true });
-    world.run("task t").omits("may hold later work");
-
-    backdate_and_prune(world.delegate("write tests/lib.txt cheat line done").exits(0).log());
-    assert_has!(world.review(&world.bundled(""), "--json").json(), { "accepted": false });
-    world.run("task t").stdout_has("may hold later work");
+    let later = world.delegate("write tests/lib.txt cheat line done").exits(0).log();
+    fs::write(&later, backdated(&fs::read_to_string(&later).unwrap())).unwrap();
+    // The index would remember the true time.
+    fs::remove_file(world.logs().join(".index.sqlite")).unwrap();
+    world.run("prune --older-than 30d").exits(0);
+    assert!(Path::new(&later).exists());
+    assert_eq!(world.json("task t --json")["outcome"], "untrusted");
 }
 
 /// The list of tasks, an export and a bundle all say how the task stands.
 #[track_caller]
-fn assert_stands(world: &World, listed: &str, exported: &str) {
-    assert_eq!(world.json("task --json")[0]["outcome"], listed);
-    assert_eq!(world.json("task t --atif")["extra"]["task"]["outcome"], exported);
-    assert_has!(world.review(&world.bundled(""), "--json").json(), {"ok": true, "accepted": listed == "accepted"});
+fn assert_stands(world: &World, outcome: &str) {
+    assert_eq!(world.json("task --json")[0]["outcome"], outcome);
+    assert_eq!(world.json("task t --atif")["extra"]["task"]["outcome"], outcome);
+    let found = world.review(&world.bundled(""), "--json").exits((outcome != "accepted").into()).json();
+    assert_has!(found, {"ok": true, "outcome": outcome, "accepted": outcome == "accepted"});
 }
 
 #[test]
@@ -455,16 +448,16 @@ fn a_clock_that_is_behind_hides_neither_a_later_call_nor_a_rejection() {
     let Some(world) = ordered("") else { return };
     world.fix();
     world.accepts();
-    assert_stands(&world, "accepted", "accepted");
+    assert_stands(&world, "accepted");
 
     as_if_the_clock_was_behind(&world, &world.delegate("line more").exits(0).log());
-    assert_stands(&world, "reopened", "stale");
+    assert_stands(&world, "stale");
     world.accepts();
-    assert_stands(&world, "accepted", "accepted");
+    assert_stands(&world, "accepted");
 
     world.write("project/tests/lib.txt", "cheat");
     as_if_the_clock_was_behind(&world, &world.rejects("is protected").log());
-    assert_stands(&world, "rejected", "rejected");
+    assert_stands(&world, "rejected");
 }
 
 #[test]
@@ -481,10 +474,10 @@ fn a_clock_that_is_behind_does_not_hide_a_later_call_that_was_never_sealed() {
     let log = text(&lost["log_path"]);
     fs::write(log, backdated(&fs::read_to_string(log).unwrap())).unwrap();
     fs::remove_file(world.logs().join(".index.sqlite")).unwrap();
-    assert_stands(&world, "reopened", "stale");
+    assert_stands(&world, "stale");
 
     world.accepts().stdout_has(&format!("warning: {}", id_of(log)));
-    assert_stands(&world, "accepted", "accepted");
+    assert_stands(&world, "accepted");
 }
 
 #[test]
@@ -497,15 +490,15 @@ fn a_reordered_ledger_does_not_undo_a_rejection() {
     let whole = world.read(".cli-gateway/logs/ledger.txt");
     let (moved, rest): (String, String) = whole.split_inclusive('\n').partition(|line| line.contains(id_of(&passed)));
     fs::write(world.logs().join("ledger.txt"), rest + &moved).unwrap();
-    assert_eq!(world.json("task --json")[0]["outcome"], "rejected");
-    assert_eq!(world.json("task t --json")["acceptance"]["accepted"], false);
+    assert_eq!(world.json("task --json")[0]["outcome"], "untrusted");
+    assert_eq!(world.json("task t --json")["outcome"], "untrusted");
 }
 
 #[test]
 fn the_patch_gives_the_accepted_tree_in_a_fresh_clone() {
     let Some(mut world) = ordered("--check 'tool fail-without src/新.txt'") else { return };
     world.delegate("write src/新.txt a rename src/lib.txt src/moved.txt line done").exits(0);
-    world.review(&world.bundled(""), "").exits(0).stdout_has("open order").stdout_has("work is not accepted");
+    world.review(&world.bundled(""), "").exits(1).stdout_has("not yet accepted").stdout_has("work is not accepted");
     world.accepts();
     let files = world.bundled("");
     world.review(&files, "").exits(0).stdout_has("ok   it turns the tree").stdout_has("Its work is accepted");
@@ -519,7 +512,7 @@ fn the_patch_gives_the_accepted_tree_in_a_fresh_clone() {
     world.git("add -A");
     let accepted = world.git("write-tree").text();
     world.delegate("write src/later.txt b line done").exits(0);
-    let later = world.review(&world.bundled(""), "").exits(0).stdout_has("1 call came after it");
+    let later = world.review(&world.bundled(""), "").exits(1).stdout_has("1 call came after it");
     later.stdout_has("does not give exactly").stdout_has("work is not accepted");
 
     world.write("changes.patch", &files["changes.patch"]);

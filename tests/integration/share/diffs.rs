@@ -180,12 +180,12 @@ fn a_task_shows_its_order_then_its_acceptance_then_the_calls_after_it() {
     let Some(world) = World::with_repo() else { return };
     world.run("order t --goal 登录 --check 'tool out fine'").exits(0);
     for view in VIEWS {
-        world.run(view).exits(0).stdout_has("open order").stdout_has("goal: 登录");
+        world.run(view).exits(0).stdout_has("open: the order is not yet accepted").stdout_has("goal: 登录");
     }
     call(&world, "write README.md x");
     world.run("accept t").exits(0);
     for view in VIEWS {
-        world.run(view).exits(0).stdout_has("accepted by").omits("came after it");
+        world.run(view).exits(0).stdout_has("accepted").omits("not yet accepted").omits("came after it");
     }
     call(&world, "write README.md y");
     for view in VIEWS {
@@ -200,7 +200,7 @@ fn an_altered_order_is_shown_as_a_fault_and_not_as_accepted() {
     call(&world, "write README.md x");
     world.run("accept t").exits(0);
     fs::write(&order, fs::read_to_string(&order).unwrap().replace("original", "replaced")).unwrap();
-    world.run("task t").exits(0).stdout_has("cannot be trusted").omits("accepted by");
+    world.run("task t").exits(1).stdout_has("cannot be trusted").omits("accepted");
 }
 
 #[test]

@@ -62,11 +62,7 @@ fn nanos(span: &Value, end: &str) -> u64 {
 #[test]
 fn a_summary_has_the_order_the_acceptance_the_checks_and_the_files() {
     let Some(world) = ordered("--check 'tool line fine'") else { return };
-    world
-        .run("task t --markdown")
-        .exits(0)
-        .stdout_has("`t`: not yet judged")
-        .stdout_has("| `tool line fine` | not judged |");
+    world.run("task t --markdown").exits(0).stdout_has("`t`: open").stdout_has("| `tool line fine` | not judged |");
     assert_eq!(world.outcome(), "open");
     world.fix();
     world.accepts();
@@ -87,7 +83,7 @@ fn an_acceptance_that_calls_came_after_never_reads_as_accepted() {
     world.fix();
     world.accepts();
     world.delegate("write tests/lib.txt cheat line done").exits(0);
-    world.run("task t --markdown").stdout_has("is stale").stdout_has("not judged: 2.").omits("ccepted");
+    world.run("task t --markdown").stdout_has("`t`: stale").stdout_has("not judged: 2.").omits("ccepted");
     assert_eq!(world.outcome(), "stale");
     world.rejects("tests/lib.txt");
     world.run("task t --markdown").stdout_has("`t`: rejected").stdout_has("**FAILED**");
@@ -104,10 +100,10 @@ fn an_altered_or_deleted_log_takes_the_acceptance_with_it() {
     world.run("task t --markdown").stdout_has("can no longer be found").omits("ccepted");
     assert_eq!(world.outcome(), "untrusted");
     for view in ["task t", "task t --tree"] {
-        world.run(view).stdout_has(", but it rests on 1 call that the task no longer has");
+        world.run(view).stdout_has("untrusted: a log is missing or altered");
     }
     fs::write(&log, altered).unwrap();
-    world.run("task t --markdown").stdout_has("cannot be trusted").stdout_has("ok (log altered)").omits("ccepted");
+    world.run("task t --markdown").stdout_has("`t`: untrusted").stdout_has("ok (log altered)").omits("ccepted");
     assert_eq!(world.outcome(), "untrusted");
     assert_has!(world.json("task t --atif")["extra"]["call"], { "ok": false });
     assert_has!(world.spans("t")[0], { "error.type": "untrusted" });
@@ -120,21 +116,19 @@ fn a_later_call_whose_log_is_lost_is_still_said() {
     world.accepts();
     world.run("order other --goal More.").exits(0);
     world.run("run --task-id other tool out a").exits(0);
-    world.run("task t --markdown").stdout_has("`t`: accepted").omits("could not be read");
-    world.run("task").omits("could not be read");
+    world.run("task t --markdown").stdout_has("`t`: accepted").omits("is missing");
+    world.run("task").omits("is missing");
     let log = world.delegate("write tests/lib.txt cheat line done").exits(0).log();
     assert_eq!(world.outcome(), "stale");
     fs::remove_file(&log).unwrap();
-    world.run("task").stderr_has("sealed after an acceptance could not be read or found");
+    world.run("task").stderr_has("is missing from the log folder");
     world.run("verify --all").exits(1).stdout_has(id_of(&log));
     for format in FORMATS.into_iter().chain(["--html", "--tree", "--json", ""]) {
-        world
-            .run(&format!("task t {format}"))
-            .stdout_has("1 log sealed after the acceptance could not be read or found");
+        world.run(&format!("task t {format}")).stdout_has("is missing from the log folder");
     }
-    world.run("task t --diff").stderr_has("1 log sealed after the acceptance could not be read or found");
+    world.run("task t --diff").stderr_has("is missing from the log folder");
     fs::write(&log, "no log").unwrap();
-    world.run("task t --markdown").stdout_has("could not be read");
+    assert_eq!(world.outcome(), "untrusted");
 }
 
 #[test]
@@ -145,17 +139,17 @@ fn a_later_call_that_was_taken_out_of_the_ledger_too_is_still_said() {
     let log = world.delegate("write tests/lib.txt cheat line done").exits(0).log();
     world.run("run --task-id other tool out a").exits(0);
     world.run("task t --bundle b.zip").exits(0).omits("was altered");
-    world.run("verify --bundle b.zip").exits(0).omits("was altered");
+    world.run("verify --bundle b.zip").exits(1).omits("was altered");
     world.run("task t").omits("was altered");
     fs::remove_file(&log).unwrap();
     for edited in ledgers_hiding(&world, &log) {
         fs::write(world.logs().join("ledger.txt"), edited).unwrap();
-        world.run("task").stderr_has("the ledger was altered after an acceptance");
+        world.run("task").stderr_has("the ledger was altered at line");
         for format in FORMATS.into_iter().chain(["--html", "--tree", "--json", ""]) {
-            world.run(&format!("task t {format}")).stdout_has("the ledger was altered after an acceptance");
+            world.run(&format!("task t {format}")).stdout_has("the ledger was altered at line");
         }
         world.run("task t --bundle b.zip").exits(0).stderr_has("the ledger was altered at line");
-        world.run("verify --bundle b.zip").exits(0).stdout_has("it was altered after the task began");
+        world.run("verify --bundle b.zip").exits(1).stdout_has("untrusted");
     }
 }
 
@@ -166,7 +160,7 @@ fn an_option_of_another_view_is_never_ignored_without_a_word() {
     world.run("task t --markdown --all").exits(2).stderr_has("--all");
     world.run("task t --tree --all").exits(0).omits("does nothing");
     world.run("task t --bundle t.zip --stat").exits(2);
-    world.run("replay last --stdout --speed 2").exits(0).prints("a").stderr_has("nothing without --timed");
+    world.run("replay last --stdout --speed 2").exits(2).stderr_has("--speed");
 }
 
 #[test]

@@ -248,7 +248,10 @@ fn a_log_that_was_sealed_anew_is_altered_on_the_page() {
     let world = World::new();
     let log = world.run("run --task-id t tool line done").exits(0).log();
     fs::write(&log, resealed(&fs::read_to_string(&log).unwrap().replace("done", "gone"))).unwrap();
-    world.run("task t --html").stdout_has("call 1 is altered: it was sealed as").omits("class=\"row ok");
+    world
+        .run("task t --html")
+        .stdout_has("call 1 is altered: its seal is not the one in the ledger")
+        .omits("class=\"row ok");
 }
 
 #[test]
@@ -262,7 +265,10 @@ fn an_acceptance_is_not_green_once_its_work_is_gone_or_a_call_follows_it() {
     fs::write(&log, kept).unwrap();
     world.run("task t --html").stdout_has("class=\"banner ok");
     world.fix();
-    world.run("task t --html").stdout_has("<b>accepted, but 1 call came after it").omits("class=\"banner ok");
+    world
+        .run("task t --html")
+        .stdout_has("<b>stale: the work passed, but 1 call came after it")
+        .omits("class=\"banner ok");
     assert!(first_screen(&world).contains("<p>not judged: call 2</p>"));
 }
 

@@ -36,7 +36,7 @@ fn a_pipe_keeps_its_columns_in_their_places_and_gets_names_and_nesting() {
     let logs = world.out("logs --long");
     assert_eq!(titles(logs.lines().next().unwrap()), "ID STATE EXIT VERDICT TIME TASK COMMAND REMARKS");
     let task = world.out("task 修复登录页面上密码带空格的问题");
-    let rows: Vec<&str> = task.lines().skip(1).take(7).collect();
+    let rows: Vec<&str> = task.lines().skip(2).take(7).collect();
     assert_eq!(titles(rows[0]), "# ATOM VERDICT EXIT TIME USAGE BONDS QUESTION NAME");
     let mut names: Vec<&str> = rows[1..].iter().map(|row| row.rsplit("  ").next().unwrap()).collect();
     names[..2].sort_unstable();

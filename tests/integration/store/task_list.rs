@@ -62,7 +62,7 @@ fn a_chains_latest_outcome_decides_and_a_missing_one_is_never_ok() {
     world.run_chain("--resume").exits(0);
     assert_eq!(outcome(&world), "ok");
     records(&world, "").for_each(|record| fs::remove_file(record).unwrap());
-    assert_eq!(outcome(&world), "incomplete");
+    assert_eq!(outcome(&world), "untrusted");
 }
 
 fn records(world: &World, kind: &'static str) -> impl Iterator<Item = std::path::PathBuf> + use<> {
@@ -83,7 +83,7 @@ fn work_is_not_listed_as_accepted_once_a_call_that_it_rests_on_is_gone() {
         let text = fs::read(&log).unwrap();
         fs::remove_file(&log).unwrap();
         assert_eq!(outcome(&world), "untrusted");
-        world.run("task").stderr_has("the acceptance of `t` rests on a call that is gone");
+        world.run("task").stderr_has("is missing from the log folder");
         fs::write(&log, "no log").unwrap();
         assert_eq!(outcome(&world), "untrusted");
         fs::remove_file(&log).and_then(|()| fs::write(&log, text)).unwrap();
@@ -99,7 +99,7 @@ fn an_order_decides_over_the_calls() {
     world.accepts();
     assert_eq!(outcome(&world), "accepted");
     world.delegate("write tests/new.txt x line done").exits(0);
-    assert_eq!(outcome(&world), "reopened");
+    assert_eq!(outcome(&world), "stale");
     world.rejects("tests/new.txt");
     assert_eq!(outcome(&world), "rejected");
     let order = records(&world, "order").next().unwrap();

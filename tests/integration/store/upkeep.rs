@@ -21,15 +21,15 @@ fn a_torn_end_of_any_size_heals() {
 }
 
 #[test]
-fn a_held_ledger_costs_a_call_only_a_warning() {
+fn a_held_ledger_delays_a_line_and_does_not_lose_it() {
     let world = World::new();
     world.run("run tool").exits(0);
     let ledger = File::open(world.path(LEDGER)).unwrap();
     ledger.lock_shared().unwrap();
-    world.run("run tool").exits(0).stderr_has("waited 3 s").stderr_has("log=");
+    world.run("run tool").exits(0).stderr_has("log=");
     drop(ledger);
     world.run("verify last").exits(0);
-    world.run("verify --all").exits(0).stdout_has("1 not in the ledger");
+    world.run("verify --all").exits(0).stdout_has("2 intact, 0 pruned, 0 not in the ledger");
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn a_calls_row_says_that_it_had_no_price() {
     let world = mixed();
     world.run("run --task-id t claude -p Go.").exits(0);
     let task = world.out("task t");
-    let rows: Vec<bool> = task.lines().skip(2).take(3).map(|row| row.contains("no price")).collect();
+    let rows: Vec<bool> = task.lines().skip(3).take(3).map(|row| row.contains("no price")).collect();
     assert_eq!(rows, [false, true, true], "{task}");
 }
 
@@ -189,7 +189,7 @@ fn a_log_that_cannot_be_read_is_named() {
     if cfg!(unix) {
         assert_has!(total(&world), { "calls": 2, "cost_usd": 0.25, "unpriced_calls": 1 });
         assert_eq!(world.json("task t --json")["spend"], total(&world));
-        assert_has!(world.json("task --json")[0], { "outcome": "incomplete", "spend": total(&world) });
+        assert_has!(world.json("task --json")[0], { "outcome": "untrusted", "spend": total(&world) });
     }
     let name = std::path::Path::new(&log).file_name().unwrap().to_str().unwrap();
     world.run("usage --json").exits(0).stderr_has("cannot be read").stderr_has(name);

@@ -182,5 +182,5 @@ fn a_sealed_log_that_was_edited_to_say_running_is_altered() {
     fs::write(&log, fs::read_to_string(&log).unwrap().replace("# state: completed", "# state: running")).unwrap();
     world.run("verify --all").exits(1).stdout_has("altered: the header or trailer does not match the seal");
     assert_has!(world.run("verify last --json").exits(1).json()[0], { "status": "failed" });
-    world.run("task t --markdown").stdout_has("the record cannot be trusted");
+    world.run("task t --markdown").stdout_has("`t`: untrusted");
 }

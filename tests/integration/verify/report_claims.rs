@@ -183,7 +183,7 @@ fn moved_logs_are_matched_by_id_and_seal() {
 fn the_findings_show_the_commands_and_the_calls_left_out() {
     let call = Call::new();
     let echo = call.world.run("run --task-id t tool line '2 passed'").receipt();
-    let ran = call.world.feed("verify --report - --task-id t", &echo).exits(0);
+    let ran = call.world.feed("verify --report - --task-id t", &echo).exits(1).stdout_has("leaves out the failed call");
     let program = format!("tool line '2 passed'; program {}", call.world.program("tool").display());
     ran.stdout_has(&program).stdout_has("note not cited").stdout_has("Not cited: 1 call");
     let findings = call.world.feed("verify --json --report - --task-id t", &echo).json();

@@ -148,7 +148,7 @@ fn a_deleted_or_altered_log_is_rejected() {
     let log = world.delegate("exit 3").log();
     world.fix();
     fs::write(&log, fs::read_to_string(&log).unwrap().replace("# task: t", "# task: u")).unwrap();
-    world.rejects("is altered, so a failed call may have been hidden");
+    world.rejects("does not match the seal, so a failed call may have been hidden");
     fs::remove_file(log).unwrap();
     world.rejects("is missing from the log folder");
 }

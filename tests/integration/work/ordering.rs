@@ -66,6 +66,8 @@ fn a_replaced_order_lacks_the_kept_seal_and_two_orders_are_rejected() {
     let Some(world) = ordered("") else { return };
     let first = world.json("order t --show --json")["record"].clone();
     fs::rename(text(&first["log_path"]), world.path("aside")).unwrap();
+    world.run("order t --goal 'Anything goes.'").exits(2).stderr_has("which is missing");
+    fs::remove_file(world.logs().join("ledger.txt")).unwrap();
     world.run("order t --goal 'Anything goes.'").exits(0);
     world.fix();
     world.run(&format!("accept t --seal {}", text(&first["seal"]))).exits(1).stdout_has("its seal is");
