@@ -1,10 +1,9 @@
 //! Locks. Those on files, like syncs, never wait for long, and bear with folders that do not offer them.
 
 use std::fs::{File, TryLockError};
-use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 pub(crate) const POLL: Duration = Duration::from_millis(5);
 

@@ -1,8 +1,7 @@
 //! The demo's agents. They are no models: each makes one fixed edit, whatever it is asked.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use super::{CODE, RIGHT, TEST, WRONG};
 use crate::model::{Context, Error, Result};

@@ -1,12 +1,11 @@
 //! Calls that another process runs: handing one over, waiting for it and stopping it.
 //! The log folder is the only channel, so there is no daemon and no stored pid to trust.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::Stdio;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

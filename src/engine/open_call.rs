@@ -2,10 +2,9 @@
 
 mod secret_search;
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use self::secret_search::SecretSearch;
 use super::live_events::LiveEvents;

@@ -21,9 +21,8 @@ use crate::share::bundle;
 use crate::share::bundle::signature::Signer;
 use crate::share::bundle::{BundleWriter, LOGS, Manifest, references};
 use crate::share::mask::Redactor;
-use crate::store::ledger;
 use crate::store::ledger::history::Damage;
-use crate::store::{Among, Query, Store};
+use crate::store::{Among, Query, Store, ledger};
 use crate::task::Task;
 
 /// How many places of secrets a refusal names.

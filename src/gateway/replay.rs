@@ -11,8 +11,7 @@ use crate::base::files::copy_all;
 use crate::base::units::CENTURY;
 use crate::call::{Recording, ReplayView};
 use crate::log::Log;
-use crate::model::State;
-use crate::model::{Context, Error, Result, Stream};
+use crate::model::{Context, Error, Result, State, Stream};
 use crate::share::changes::without_binary_data;
 use crate::store::ledger;
 

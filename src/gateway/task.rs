@@ -7,9 +7,8 @@ use super::mask::{Masking, Written};
 use crate::call::Recording;
 use crate::call::net_change::NetChange;
 use crate::model::{Context, Result};
-use crate::share::graph;
 use crate::share::graph::TaskGraph;
-use crate::share::{atif, markdown, mermaid, otlp, page, tree};
+use crate::share::{atif, graph, markdown, mermaid, otlp, page, tree};
 use crate::task::Task;
 use crate::task::list::TaskSummary;
 

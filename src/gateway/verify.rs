@@ -5,10 +5,8 @@ use std::path::Path;
 use super::Gateway;
 use crate::model::{Error, Result};
 use crate::share::bundle::check;
-use crate::verify::{
-    BundleClaims, BundleVerification, Claims, Evidence, FolderVerification, ReportVerification, Verification, call,
-    folder, report,
-};
+use crate::share::bundle::check::{BundleClaims, BundleVerification};
+use crate::verify::{Claims, Evidence, FolderVerification, ReportVerification, Verification, call, folder, report};
 use crate::work::accept::record::failures_left_out;
 
 impl Gateway {

@@ -1,11 +1,10 @@
 //! The lock that shows a log is being written.
 
 use std::fs::{File, TryLockError};
-use std::io;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use super::Sibling;
 use crate::base::files::{self, Scratch};

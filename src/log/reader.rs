@@ -11,8 +11,7 @@ use super::fields::Fields;
 use super::header::{self, Header, Sizes};
 use super::section::Section;
 use super::timing::{self, TimingEntry};
-use super::{END, SEAL, STDERR, STDOUT, Trailer, python};
-use super::{Sibling, is_running};
+use super::{END, SEAL, STDERR, STDOUT, Sibling, Trailer, is_running, python};
 use crate::model::{Context, Error, Result, State, Stream};
 
 /// Far above what any system lets a command line be.

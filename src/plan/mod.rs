@@ -17,13 +17,12 @@ mod variables;
 use std::ffi::OsString;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Planner};
 pub(crate) use environment::Environment;
 pub use options::Options;
 pub use program::ProgramForm;
 pub(crate) use program::{Program, element_of};
+use serde::{Deserialize, Serialize};
 pub(crate) use target::Target;
 pub(crate) use variables::is_secret_name;
 

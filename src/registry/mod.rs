@@ -9,10 +9,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 pub use builder::CliSpec;
 pub(crate) use merged::{Layer, MergedSpec, parse_recipe};
+use serde::{Deserialize, Serialize};
 
 use crate::base::text::{printable, suggestion};
 use crate::model::{Context, Error, Result};

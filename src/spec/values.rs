@@ -7,7 +7,8 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, IntoDeserializer, value::SeqAccessDeserializer};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::base::units;

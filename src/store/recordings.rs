@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::ledger;
-use super::{Query, index};
+use super::{Query, index, ledger};
 use crate::call::open_log;
 use crate::log::{ChainMark, Log, file_name_of};
 use crate::model::{Context, Result, State};

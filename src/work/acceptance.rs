@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::judge::Fault;
-use super::order::Order;
-use super::order::SealedRecord;
+use super::order::{Order, SealedRecord};
 use crate::log::is_record_name;
 use crate::model::{ChangeStatus, Result};
 use crate::store::Store;

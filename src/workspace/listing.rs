@@ -1,9 +1,8 @@
 //! Asking git which files one repository has, and which of them may not be as its index says.
 
 use std::fs::{self, File};
-use std::io;
 use std::path::Path;
-use std::thread;
+use std::{io, thread};
 
 use super::git::{records, split_at_tab, unexpected};
 use super::private::PrivateGit;

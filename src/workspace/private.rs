@@ -1,8 +1,7 @@
 //! A git folder of our own, through which git sees a work tree but none of its repository's configuration.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::Rules;
 use super::git::{Git, GitCommand};

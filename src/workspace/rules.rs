@@ -1,9 +1,8 @@
 //! What a repository says, outside its files, about which files count and how they are read.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 

@@ -5,7 +5,6 @@ use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::base::files::{copy_all, skip};
-
 use crate::log::{Log, Section};
 use crate::workspace::{RecordedChanges, TreePath};
 

@@ -1,10 +1,9 @@
 //! What a run and its resumes have spent, against what they may.
 
 use std::collections::HashSet;
-use std::io;
 use std::sync::{Mutex, OnceLock};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use crate::base::locks::locked;
 use crate::base::units::show_ms;

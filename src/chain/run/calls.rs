@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::Run;
 use super::budget::spent_inside;
 use super::item::{Item, Judged};
-use super::pipeline;
 use super::prepare::{Prepared, Turn};
 use super::steps::STOPPED;
+use super::{Run, pipeline};
 use crate::base::text::{excerpt, shell_quote};
 use crate::call::Recording;
 use crate::chain::StepCall;

@@ -1,11 +1,10 @@
 //! Running a checked chain: doing what the scheduler says, and telling it what came of that.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc;
-use std::thread;
 use std::time::Instant;
+use std::{io, thread};
 
 use super::Run;
 use super::context::RunContext;

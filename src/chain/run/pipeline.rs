@@ -1,10 +1,9 @@
 //! Running steps as one pipeline. Each stage is a recorder process, which writes its own log.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{io, thread};
 
 use super::prepare::Prepared;
 use crate::base::locks::locked;

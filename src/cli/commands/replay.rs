@@ -7,14 +7,12 @@ use super::task::stat;
 use crate::base::files::FnWriter;
 use crate::base::text::count;
 use crate::base::units::parse_duration;
-use crate::call::ReplayNotice;
-use crate::call::ReplayView;
+use crate::call::{ReplayNotice, ReplayView};
 use crate::cli::ui::event_lines::EventLines;
 use crate::cli::ui::fit::terminal_width;
 use crate::cli::ui::output;
 use crate::cli::ui::output::{notice, print, print_text};
-use crate::gateway::Followers;
-use crate::gateway::Pace;
+use crate::gateway::{Followers, Pace};
 use crate::model::{Context, Format};
 use crate::{Gateway, Masking, Recording, Result, State, Stream};
 

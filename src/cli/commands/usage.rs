@@ -9,9 +9,7 @@ use crate::cli::ui::fit::write_fitted;
 use crate::cli::ui::output::{notice, print, print_json, print_text};
 use crate::cli::ui::spreadsheet;
 use crate::cli::ui::table::{Column, Table, cell};
-use crate::gateway::UsageGroup;
-use crate::gateway::UsageKey;
-use crate::gateway::UsageReport;
+use crate::gateway::{UsageGroup, UsageKey, UsageReport};
 use crate::{Filter, Gateway, Result, Spend};
 
 /// A folder of unreadable files must not bury the sums.

@@ -6,10 +6,9 @@ use std::io::{self, Write};
 use super::table::cell;
 use crate::base::text::{count, excerpt, printable};
 use crate::base::units::show_ms;
+use crate::share::bundle::check::BundleVerification;
 use crate::share::changes;
-use crate::verify::{
-    BundleVerification, Check, ReportCall, ReportVerification, Subject, Verification, VerificationStatus,
-};
+use crate::verify::{Check, ReportCall, ReportVerification, Subject, Verification, VerificationStatus};
 
 fn mark(check: &Check) -> &'static str {
     check.ok.map_or("note", |ok| if ok { "ok  " } else { "FAIL" })

@@ -1,10 +1,9 @@
 //! macOS, which has no `/proc`, cannot adopt orphans and cannot signal a child when we die.
 
-use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
-use std::ptr;
 use std::time::Duration;
+use std::{io, ptr};
 
 use super::pipes::{Stop, poll};
 use super::tree::Process;

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, Read};
 use std::os::fd::{AsFd, IntoRawFd};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::time::Duration;
 use std::{mem, ptr, thread};
 

@@ -14,17 +14,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub(crate) use job_control::{end_if_interrupted, times_continued};
+pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
 use shared_child::SharedChild;
+pub(crate) use tree::{OwnJob, Tree};
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED,
 };
 use windows_sys::core::BOOL;
-
-pub(crate) use job_control::{end_if_interrupted, times_continued};
-pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
-pub(crate) use tree::{OwnJob, Tree};
 
 use super::signal;
 

@@ -7,8 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::ledger;
-use super::{Among, Query, Row, Store};
+use super::{Among, Query, Row, Store, ledger};
 use crate::base::clock::Moment;
 use crate::base::files::size_of_folder;
 use crate::log::{Log, Sibling, id_of, is_log_name, is_record_name, is_running};

@@ -13,9 +13,8 @@ use super::Removal;
 use crate::base::{files, locks};
 use crate::log::{Log, Sibling, id_of};
 use crate::model::{Context, Result};
-use crate::store::ledger;
 use crate::store::ledger::{LedgerKind, LedgerLine};
-use crate::store::{Query, Store, index};
+use crate::store::{Query, Store, index, ledger};
 
 const LOCK_FILE: &str = ".prune.lock";
 const PATIENCE: Duration = Duration::from_secs(5);

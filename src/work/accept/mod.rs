@@ -21,9 +21,8 @@ use crate::work::accept::record::{Case, Judged, Report};
 use crate::work::acceptance::Acceptance;
 use crate::work::order::opened::Ordered;
 use crate::work::order::{ORDER, Order, SealedRecord, TREE_SECTION};
-use crate::workspace::RecordedChanges;
 use crate::workspace::trees::{Tree, Work};
-use crate::workspace::{TreePath, TreeState, list, worktree};
+use crate::workspace::{RecordedChanges, TreePath, TreeState, list, worktree};
 
 impl Desk {
     pub(crate) fn accept(&self, request: &AcceptRequest) -> Result<Acceptance> {

@@ -1,8 +1,7 @@
 //! Finishing or undoing the landings that were killed.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use super::transaction::Transaction;
 use super::turn;

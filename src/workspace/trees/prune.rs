@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::time::Duration;
+use std::{fs, io};
 
 use super::{FOLDER, TASKS, Trees, checked, folder_name, lock_file, objects_folder};
 use crate::base::files::size_of_folder;

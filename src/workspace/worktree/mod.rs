@@ -6,9 +6,8 @@ mod removal;
 mod rescue;
 mod shared;
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 pub(crate) use claim::{Worktree, clear_dead};
 pub(crate) use shared::Shared;

@@ -3,9 +3,8 @@
 //! Each gets a repository of its own that borrows the objects of the user's. A linked worktree would not do, since
 //! `git submodule update` would then point the user's submodule at it.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use crate::workspace::repository::Repository;
 use crate::workspace::{Head, Workspace};

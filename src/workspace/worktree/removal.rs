@@ -3,9 +3,8 @@
 //! `git worktree remove` would run the repository's filters, and `git worktree prune` would also forget the user's own
 //! worktrees on absent drives.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::claim::Claim;
 use super::rescue::{Rescue, open_up};

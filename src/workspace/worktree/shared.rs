@@ -1,10 +1,8 @@
 //! What every worktree shares with the user's repository: branches, tags, the stash, the configuration and hooks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, fs, io};
 
 use serde::{Deserialize, Serialize};
 

@@ -16,8 +16,7 @@ use crate::chain::run::item::Item;
 use crate::model::{Error, Result};
 use crate::plan::Plan;
 use crate::work::judge::{Change, ChangeKind, FaultKind};
-use crate::workspace::Rules;
-use crate::workspace::{Globs, TreePath, TreeState, Workspace};
+use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace};
 
 pub(crate) struct Guards<'a> {
     pub(super) context: &'a RunContext<'a>,

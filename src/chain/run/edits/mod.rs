@@ -13,9 +13,8 @@ use crate::call::Recording;
 use crate::call::net_change::NetChange;
 use crate::chain::run::context::RunContext;
 use crate::model::{Context, Error, Result, State};
-use crate::workspace::Workspace;
 use crate::workspace::trees::{Trees, Work};
-use crate::workspace::{Content, Globs, RecordedChanges, TreePath};
+use crate::workspace::{Content, Globs, RecordedChanges, TreePath, Workspace};
 
 /// The most of a patch that goes into a template or a prompt.
 const MAX_PATCH_TEXT: usize = 16 << 20;

@@ -14,8 +14,7 @@ use crate::task::reports::ReportOutcome;
 use crate::verify::ReportVerification;
 use crate::work::accept::record::{false_claims, has_failed, is_prompt, left_out};
 use crate::work::acceptance::Acceptance;
-use crate::work::judge::Fault;
-use crate::work::judge::FaultKind;
+use crate::work::judge::{Fault, FaultKind};
 
 /// All that the judgement rests on, beside the log folder.
 pub(crate) struct Case<'a> {

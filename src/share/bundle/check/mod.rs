@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::signature;
 use super::signature::Finding;
-use super::{Contents, SUMS, Unpacked};
+use super::{Contents, SUMS, Unpacked, signature};
 use crate::base::digest::Digest;
 use crate::base::files::expand_home;
 use crate::base::text::count;

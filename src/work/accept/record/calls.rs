@@ -9,12 +9,10 @@ use crate::call::{Recording, own_words};
 use crate::log::{ChainMark, Header};
 use crate::model::{Context, Result, State, Verdict};
 use crate::plan::format::has_any;
-use crate::store::Row;
 use crate::store::ledger::history::Damage;
-use crate::store::{Query, Store};
+use crate::store::{Query, Row, Store};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance, Author, Criterion};
-use crate::work::judge::Fault;
-use crate::work::judge::FaultKind;
+use crate::work::judge::{Fault, FaultKind};
 use crate::work::order::{Delegate, Order, OrderCheck, SealedProgram};
 use crate::workspace::{Content, RecordedChanges, TreePath};
 

@@ -12,10 +12,7 @@ use crate::model::{ChangeStatus, Result};
 use crate::spec::source::read_file;
 use crate::store::Store;
 use crate::work::acceptance::{Criterion, JudgedFile};
-use crate::work::judge::Change;
-use crate::work::judge::ChangeKind;
-use crate::work::judge::Fault;
-use crate::work::judge::FaultKind;
+use crate::work::judge::{Change, ChangeKind, Fault, FaultKind};
 use crate::workspace::trees::Work;
 use crate::workspace::{Globs, TreePath};
 

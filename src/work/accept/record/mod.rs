@@ -12,16 +12,14 @@ use std::path::Path;
 
 use calls::Calls;
 pub(crate) use calls::{has_failed, is_prompt};
-pub(crate) use report::failures_left_out;
-pub(crate) use report::{Report, false_claims, left_out};
+pub(crate) use report::{Report, failures_left_out, false_claims, left_out};
 
 use crate::base::text::count;
 use crate::model::Result;
 use crate::store::Store;
 use crate::verify::call::SHORTEST_SEAL;
 use crate::work::acceptance::{Acceptance, CheckRun, Criterion};
-use crate::work::judge::Fault;
-use crate::work::judge::FaultKind;
+use crate::work::judge::{Fault, FaultKind};
 use crate::work::order::{Order, SealedRecord};
 use crate::workspace::trees::Work;
 use crate::workspace::{TreePath, TreeState};

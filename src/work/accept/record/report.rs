@@ -11,11 +11,9 @@ use super::calls::{Calls, has_failed};
 use crate::base::text::count;
 use crate::model::Result;
 use crate::store::Store;
-use crate::verify::Check;
-use crate::verify::{Claims, ReportClaim, ReportVerification, report};
+use crate::verify::{Check, Claims, ReportClaim, ReportVerification, report};
 use crate::work::acceptance::Criterion;
-use crate::work::judge::Fault;
-use crate::work::judge::FaultKind;
+use crate::work::judge::{Fault, FaultKind};
 use crate::workspace::TreePath;
 
 pub(crate) struct Report {
