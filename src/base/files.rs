@@ -88,15 +88,30 @@ pub(crate) fn copy_file_or_link(from: &Path, to: &Path) -> io::Result<()> {
     if !from.is_symlink() {
         return fs::copy(from, to).map(drop);
     }
+    link(&fs::read_link(from)?, to, false)
+}
+
+/// Makes a link at `at`. On Windows, where that takes a privilege, a folder gets a junction, which takes none.
+pub(crate) fn link(target: &Path, at: &Path, _is_folder: bool) -> io::Result<()> {
     #[cfg(unix)]
-    return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+    return std::os::unix::fs::symlink(target, at);
     #[cfg(windows)]
-    return std::os::windows::fs::symlink_file(fs::read_link(from)?, to);
+    return match _is_folder {
+        true => junction::create(std::path::absolute(at.with_file_name("").join(target))?, at),
+        false => std::os::windows::fs::symlink_file(target, at),
+    };
 }
 
 /// For a removal: it is no fault if there was nothing to remove.
 pub(crate) fn or_absent(removed: io::Result<()>) -> io::Result<()> {
     removed.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// The path without its `.` and `..`. No link is looked at.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    path.components().for_each(|part| if part == Component::ParentDir { _ = tidied.pop() } else { tidied.push(part) });
+    tidied
 }
 
 pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

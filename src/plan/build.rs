@@ -104,6 +104,7 @@ impl<'a> Planner<'a> {
             observe: observed.then_some((format, recipe)),
             tree_rules: None,
             keeps_trees: false,
+            trial: None,
             changes: options.changes.or(spec.changes).unwrap_or(observed || task.is_some()),
             task,
             bonds: Vec::new(),

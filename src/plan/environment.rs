@@ -38,6 +38,10 @@ impl Environment {
         self
     }
 
+    pub(crate) fn set(&mut self, name: &str, value: OsString) {
+        set(&mut self.variables, name.into(), value);
+    }
+
     pub(crate) fn moved_to(self, folder: Option<PathBuf>) -> Self {
         Self { is_moved: folder.is_some(), folder: folder.or(self.folder), ..self }
     }

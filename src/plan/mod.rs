@@ -15,7 +15,6 @@ mod tests;
 mod variables;
 
 use std::ffi::OsString;
-use std::path::Path;
 
 pub(crate) use build::{DEFAULT_MAX_OUTPUT, DEFAULT_TAIL, Planner};
 pub(crate) use environment::Environment;
@@ -28,10 +27,9 @@ pub(crate) use variables::is_secret_name;
 
 use crate::exec::Limits;
 use crate::log::{ChainMark, Input};
-use crate::model::{Error, Format};
+use crate::model::{Error, Format, Trial};
 use crate::spec::cli::{Access, CaptureVia};
 use crate::spec::recipe::Recipe;
-use crate::workspace::worktree::{self, GIT_VARIABLES};
 
 /// One call, decided. A recorder process is handed it as JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +69,9 @@ pub(crate) struct Plan {
     /// Whether the whole tree is kept too, before and after, for as long as the task is.
     #[serde(default)]
     pub(crate) keeps_trees: bool,
+    /// Which of the judge's runs it belongs to, if it is a check.
+    #[serde(default)]
+    pub(crate) trial: Option<Trial>,
     pub(crate) task: Option<String>,
     pub(crate) bonds: Vec<String>,
     pub(crate) inputs: Vec<Input>,
@@ -122,15 +123,6 @@ pub(crate) enum Piece {
 }
 
 impl Plan {
-    /// Inside one of git's hooks, its variables would lead a child in a worktree back to the user's repository.
-    pub(crate) fn keep_worktree_apart(&mut self, caller: &Environment) {
-        let inherited: Vec<&str> = GIT_VARIABLES.into_iter().filter(|name| caller.variable(name).is_some()).collect();
-        let is_in = |worktrees| self.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).starts_with(worktrees));
-        if !inherited.is_empty() && worktree::folder().is_ok_and(is_in) {
-            self.env_remove.extend(inherited.into_iter().map(String::from));
-        }
-    }
-
     pub(crate) fn reads_own_stdin(&self) -> bool {
         match &self.stdin {
             Stdin::Inherit => true,

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::environment::{TASK, get, same_name, set};
 use super::{Environment, Plan};
 use crate::exec::LINEAGE;
+use crate::workspace::worktree::move_into;
 
 /// An override whose name holds one of these anywhere is kept out of the log, to be on the safe side.
 const SECRET_HINTS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH"];
@@ -42,6 +43,10 @@ impl Plan {
         log_dir: &Path,
     ) -> Vec<(OsString, OsString)> {
         let mut variables = caller.variables.clone();
+        if let Some(moved) = self.cwd.as_deref().map(Path::new).or(caller.folder.as_deref()).and_then(move_into) {
+            // If the script cannot be written, only an install from outside the project still leads back.
+            let _ = moved.variables(&mut variables);
+        }
         if get(&variables, "PYTHONUTF8").is_none() {
             // Python would otherwise print in the legacy code page on Windows.
             variables.push(("PYTHONUTF8".into(), "1".into()));

@@ -1,7 +1,9 @@
 //! Asking git which files one repository has, and which of them may not be as its index says.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{io, thread};
 
 use super::git::{records, split_at_tab, unexpected};
@@ -17,6 +19,8 @@ pub(super) struct Index {
     pub(super) file: Scratch,
     /// `None` until git has listed them.
     pub(super) entries: Option<Entries>,
+    /// The repository's own index, and its time when it was copied.
+    original: Option<(PathBuf, SystemTime)>,
 }
 
 #[derive(Default)]
@@ -26,13 +30,15 @@ pub(super) struct Entries {
     /// Those for which the index cannot vouch: it is told to pass over them, they are in conflict, or it holds what a
     /// filter made of them.
     pub(super) unsure: Vec<TreePath>,
+    /// Those of them that git calls unchanged all the same: filtered and untouched, or left out of a sparse checkout.
+    pub(super) vouched: BTreeSet<TreePath>,
     pub(super) submodules: Vec<TreePath>,
 }
 
 impl Index {
     /// Without a repository the index is empty, and so every file is read.
     pub(super) fn copy(private: &PrivateGit, repository: Option<&Repository>) -> io::Result<Self> {
-        let index = Self { file: private.scratch(), entries: None };
+        let mut index = Self { file: private.scratch(), entries: None, original: None };
         let Some(folder) = repository.map(|repository| &repository.own).filter(|own| own.join("index").is_file())
         else {
             return Ok(index);
@@ -40,7 +46,9 @@ impl Index {
         let (mut original, mut copy) = (File::open(folder.join("index"))?, files::create_private(&index.file.0)?);
         io::copy(&mut original, &mut copy)?;
         // git distrusts the entries of files that are as new as the index, so the copy must be no newer.
-        copy.set_modified(original.metadata()?.modified()?)?;
+        let written = original.metadata()?.modified()?;
+        copy.set_modified(written)?;
+        index.original = Some((folder.join("index"), written));
         for entry in fs::read_dir(folder)?.flatten() {
             if entry.file_name().to_string_lossy().starts_with("sharedindex.") && entry.path().is_file() {
                 fs::copy(entry.path(), private.folder().join(entry.file_name()))?;
@@ -56,6 +64,13 @@ pub(super) struct Listing {
     /// The files that are new, gone or touched.
     pub(super) to_read: Vec<TreePath>,
     pub(super) nested_repositories: Vec<TreePath>,
+}
+
+/// A file that is not the user's to read, such as one that a container left, is no part of the tree unless git tracks it.
+fn is_forbidden(file: &Path) -> bool {
+    !file.is_symlink()
+        && file.is_file()
+        && File::open(file).is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied)
 }
 
 /// A repository at `place` in the outermost tree.
@@ -88,13 +103,34 @@ impl Lister<'_> {
         })?;
 
         let mut listing = Listing::default();
-        for record in records(&touched).chain(records(&untracked)) {
+        listing.to_read.extend(records(&touched).map(|record| self.place.join(record)));
+        if let Some(entries) = &mut index.entries {
+            listing.to_read.iter().for_each(|path| _ = entries.vouched.remove(path));
+        }
+        for record in records(&untracked) {
             match record.strip_suffix(b"/") {
                 Some(folder) => listing.nested_repositories.push(self.place.join(folder)),
+                None if is_forbidden(&self.place.join(record).under(self.root)) => {}
                 None => listing.to_read.push(self.place.join(record)),
             }
         }
+        listing.to_read.extend(self.forced_in(index)?);
         Ok(listing)
+    }
+
+    /// The files that have entered the repository's index since it was copied. `git add -f` takes ignored ones too.
+    fn forced_in(&self, index: &Index) -> io::Result<Vec<TreePath>> {
+        let is_newer =
+            |(file, then): &&(PathBuf, _)| file.metadata().and_then(|it| it.modified()).is_ok_and(|now| now != *then);
+        let Some(entries) = index.original.as_ref().filter(is_newer).and(index.entries.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let tree = self.place.under(self.root);
+        let now = Index::copy(self.private, Repository::at(&tree).as_ref())?;
+        // An index that a call has ruined adds nothing.
+        let listed = self.private.reader(&tree, &now.file.0).args(["ls-files", "-z"]).output().unwrap_or_default();
+        let paths = records(&listed).map(|record| self.place.join(record));
+        Ok(paths.filter(|path| entries.files.binary_search_by(|(known, _)| known.cmp(path)).is_err()).collect())
     }
 
     fn entries(&self, tree: &Path, index: &Path) -> io::Result<Entries> {
@@ -111,12 +147,17 @@ impl Lister<'_> {
             if !facts.starts_with(b"H") || !facts.ends_with(b" 0") {
                 entries.unsure.push(path.clone());
             }
+            if facts.starts_with(b"S") && path.under(self.root).symlink_metadata().is_err() {
+                entries.vouched.insert(path.clone());
+            }
             entries.files.push((path, content));
         }
         if self.may_use_filters(&entries, tree) {
             let filtered =
                 self.private.reader(tree, index).args(["ls-files", "-z", ":(exclude,attr:!filter)"]).output()?;
-            entries.unsure.extend(records(&filtered).map(|path| self.place.join(path)));
+            let filtered: Vec<TreePath> = records(&filtered).map(|path| self.place.join(path)).collect();
+            entries.vouched.extend(filtered.iter().filter(|path| entries.unsure.binary_search(path).is_err()).cloned());
+            entries.unsure.extend(filtered);
         }
         Ok(entries)
     }

@@ -4,7 +4,9 @@
 //! is run on a private git folder, which names no hook, filter or monitor, and which takes all that is written.
 
 mod branch;
+mod committed;
 mod compare;
+pub(crate) mod copy;
 mod git;
 mod globs;
 mod hashing;
@@ -30,7 +32,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) use branch::{Commit, NewBranch};
-pub(crate) use compare::{Comparison, FileChange, RecordedChanges};
+pub(crate) use committed::Since;
+pub(crate) use compare::{FileChange, RecordedChanges};
 pub(crate) use globs::Globs;
 pub(crate) use hashing::holds_blob;
 pub(crate) use head::{Head, head};
@@ -48,9 +51,16 @@ use self::listing::Index;
 use self::private::PrivateGit;
 use self::repository::Repository;
 use crate::base::clock::Moment;
-use crate::base::files::real_path;
+use crate::base::files::{home, real_path};
 use crate::log::{Sibling, file_name_of, new_id};
-use crate::model::{Context, Result};
+use crate::model::{Context, Error, Result};
+
+/// A folder in `~/.cli-gateway`, with its links resolved. It need not exist.
+fn own_folder(name: &str) -> Result<PathBuf> {
+    let none = || Error::usage("worktrees and copies go in the home folder, and there is none; set HOME");
+    let resolved = |path: PathBuf| real_path(&path).unwrap_or(path);
+    Ok(resolved(resolved(resolved(home().ok_or_else(none)?).join(".cli-gateway")).join(name)))
+}
 
 /// A work tree that is being watched.
 pub(crate) struct Workspace {

@@ -36,12 +36,17 @@ impl TreePath {
         if self.0.is_empty() { root.into() } else { root.join(own) }
     }
 
-    pub(super) fn join(&self, inner: &[u8]) -> Self {
+    pub(crate) fn join(&self, inner: &[u8]) -> Self {
         Self(if self.0.is_empty() { inner.into() } else { [&self.0, inner].join(&b'/') })
     }
 
     pub(crate) fn name(&self) -> &[u8] {
         self.0.rsplit(|byte| *byte == b'/').next().unwrap_or_default()
+    }
+
+    /// Whether it names a folder, by a `/` at its end.
+    pub(super) fn is_folder(&self) -> bool {
+        self.0.ends_with(b"/")
     }
 
     /// Whether it leads neither out of the tree nor into `.git`.
@@ -52,7 +57,7 @@ impl TreePath {
     }
 
     /// The folders that lead to it, outermost first, without the root.
-    pub(super) fn folders(&self) -> impl DoubleEndedIterator<Item = Self> {
+    pub(crate) fn folders(&self) -> impl DoubleEndedIterator<Item = Self> {
         memchr::memchr_iter(b'/', &self.0).map(|end| Self(self.0[..end].into()))
     }
 

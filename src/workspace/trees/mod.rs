@@ -3,6 +3,7 @@
 //! The store holds git objects and nothing else, so it has no configuration that could be subverted, and the
 //! repository's own `gc` cannot reach it. Each task has a folder with an empty file for each object that it needs.
 
+mod contents;
 mod merge;
 mod prune;
 mod rebuild;
@@ -31,6 +32,8 @@ use crate::model::{Context, Error, Result};
 /// The store, in the log folder.
 pub(crate) const FOLDER: &str = ".kept";
 const TASKS: &str = "tasks";
+/// For each tree, how its files looked when they were last read.
+const INDEXES: &str = "indexes";
 
 /// Every object stays a file of its own, so that `git prune` alone frees it. It is on disk before it has its name.
 const SETTINGS: [&str; 4] =
@@ -112,12 +115,27 @@ impl Trees {
         &self.task_folder
     }
 
-    pub(super) fn scratch_folder(&self) -> Result<tempfile::TempDir> {
+    pub(crate) fn scratch_folder(&self) -> Result<tempfile::TempDir> {
         self.private.scratch_folder().at("make a folder in", self.private.folder())
     }
 
     /// Puts those of these paths that are files into the store. They last only if a tree with them is kept.
     pub(crate) fn read<'a>(&self, root: &Path, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<Tree> {
+        self.read_with(root, paths, &self.private.scratch().0)
+    }
+
+    /// As [`Self::read`], but it does not read a file again that git can tell to be untouched since the last time.
+    pub(crate) fn read_known<'a>(&self, root: &Path, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<Tree> {
+        let (index, folder) = (self.private.scratch(), self.objects.with_file_name(INDEXES));
+        let known = folder.join(folder_name(&format!("{}{}", root.display(), self.objects.display())));
+        // Without it, every file is read.
+        let _ = fs::rename(&known, &index.0);
+        let tree = self.read_with(root, paths, &index.0)?;
+        let _ = files::create_private_dir(&folder).and_then(|()| fs::rename(&index.0, known));
+        Ok(tree)
+    }
+
+    fn read_with<'a>(&self, root: &Path, paths: impl IntoIterator<Item = &'a TreePath>, index: &Path) -> Result<Tree> {
         let mut finder = Finder::new(root);
         // A path may come from a stranger's bundle.
         let paths = paths.into_iter().filter(|path| path.stays_inside());
@@ -129,10 +147,9 @@ impl Trees {
         if modes.is_empty() {
             return Ok(Tree::default());
         }
-        let index = self.private.scratch();
-        let add = self.git(root, &index.0).args(["update-index", "--add", "--remove"]).paths(modes.keys().copied());
-        let added = add.output().and_then(|_| TreeState::of_index(self.git(root, &index.0)));
-        let mut files = added.at("keep the files of", root)?;
+        let add = self.git(root, index).args(["update-index", "--add", "--remove", "--replace"]);
+        let added = add.paths(modes.keys().copied()).output().and_then(|_| TreeState::of_index(self.git(root, index)));
+        let mut files = added.at("keep the files of", root)?.only(|path| modes.contains_key(path));
         for (path, content) in &mut files.0 {
             content.mode = modes.get(path).copied().unwrap_or(content.mode);
         }

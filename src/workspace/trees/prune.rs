@@ -6,9 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use super::{FOLDER, TASKS, Trees, checked, folder_name, lock_file, objects_folder};
+use super::{FOLDER, INDEXES, TASKS, Trees, checked, folder_name, lock_file, objects_folder};
 use crate::base::files::size_of_folder;
 use crate::model::{Context, Result};
+use crate::workspace::copy::{KEPT, remove_all};
 use crate::workspace::git::Git;
 
 /// Gives the bytes that were freed. While an order, an acceptance or a chain uses the store, it frees none.
@@ -41,6 +42,8 @@ fn free(
         true => files_in(&tasks.join(task)).map(|names| pins.extend(names)),
         false => clear_task(&tasks.join(task), older_than),
     })?;
+    // They may name objects that are about to go.
+    remove_all(&log_dir.join(FOLDER).join(INDEXES))?;
     for (uses_sha256, length) in [(false, 40), (true, 64)] {
         let ids: Vec<&str> = pins.iter().filter_map(|pin| checked(pin.to_str()?).ok()).collect();
         let objects = objects_folder(log_dir, uses_sha256);
@@ -65,8 +68,8 @@ fn clear_task(folder: &Path, older_than: Option<Duration>) -> io::Result<()> {
     for path in files_in(folder)?.iter().map(|name| folder.join(name)) {
         if !path.is_dir() {
             fs::remove_file(path)?;
-        } else if older_than.is_some_and(|limit| age_of(&path) > limit) {
-            fs::remove_dir_all(path)?;
+        } else if path.ends_with(KEPT) || older_than.is_some_and(|limit| age_of(&path) > limit) {
+            remove_all(&path)?;
         }
     }
     let _ = fs::remove_dir(folder);

@@ -47,6 +47,11 @@ impl Tree {
         Self { files, private_folders: self.private_folders.clone() }
     }
 
+    /// Whether a file can stand at this path beside the tree's own.
+    pub(in crate::workspace) fn leaves_free(&self, path: &TreePath) -> bool {
+        !self.files.has_folder(path) && path.folders().chain([path.clone()]).all(|it| self.files.get(&it).is_none())
+    }
+
     /// Makes these files as they are in the other tree.
     pub(crate) fn take_from<'a>(&mut self, other: &Self, paths: impl IntoIterator<Item = &'a TreePath>) {
         paths.into_iter().for_each(|path| self.files.set(path, other.files.get(path)));

@@ -10,17 +10,21 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub(crate) use claim::{Worktree, clear_dead};
-pub(crate) use shared::Shared;
+pub(crate) use shared::{Shared, SharedChange};
 
+use super::copy::{Ignored, Move};
 use super::listing::Index;
 use super::repository::Repository;
 use super::trees::{Tree, Trees};
-use super::{Head, TreePath, TreeState, Workspace};
-use crate::base::files::{copy_file_or_link, create_private_dir, home, real_path};
+use super::{Head, Workspace, own_folder};
+use crate::base::files::create_private_dir;
 use crate::model::{Context, Error, Result};
 
+/// In the git folder of a worktree of ours. It holds the root of the tree that the worktree was made from.
+const ORIGIN: &str = "cli-gateway-origin";
+
 /// Inside one of git's hooks, these would lead a child in a worktree back to the user's repository.
-pub(crate) const GIT_VARIABLES: [&str; 8] = [
+pub(super) const GIT_VARIABLES: [&str; 8] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -33,15 +37,32 @@ pub(crate) const GIT_VARIABLES: [&str; 8] = [
 
 /// Where the worktrees of orders and chains go.
 pub(crate) fn folder() -> Result<PathBuf> {
-    let home = home().ok_or_else(|| Error::usage("worktrees go in the home folder, and there is none; set HOME"))?;
-    let own = real_path(&home).unwrap_or(home).join(".cli-gateway");
-    let folder = real_path(&own).unwrap_or(own).join("worktrees");
-    Ok(real_path(&folder).unwrap_or(folder))
+    own_folder("worktrees")
+}
+
+/// The tree that a worktree of ours was made from.
+pub(super) fn origin_of(root: &Path) -> Option<PathBuf> {
+    fs::read_to_string(Repository::at(root)?.own.join(ORIGIN)).ok().map(Into::into)
+}
+
+/// How to lead a child in this folder away from the user's tree, if the folder is in a worktree of ours.
+pub(crate) fn move_into(place: &Path) -> Option<Move> {
+    let all = folder().ok()?;
+    let root = all.join(place.strip_prefix(&all).ok()?.iter().next()?);
+    Move::new(&origin_of(&root)?, root).ok()
 }
 
 impl Workspace {
-    /// Makes a worktree of this repository with these files. No filter runs.
-    pub(crate) fn create_worktree(&self, trees: &Trees, tree: &Tree, name: &str) -> Result<Worktree> {
+    /// Makes a worktree of this repository with these files, and the ignored ones. No filter runs.
+    /// With `is_head` they are those of HEAD, so what the user has staged is not staged there.
+    pub(crate) fn create_worktree(
+        &self,
+        trees: &Trees,
+        tree: &Tree,
+        ignored: &Ignored,
+        name: &str,
+        is_head: bool,
+    ) -> Result<Worktree> {
         let folder = folder()?;
         if folder.starts_with(&self.root) {
             let (folder, root) = (folder.display(), self.root.display());
@@ -54,8 +75,14 @@ impl Workspace {
         let mut worktree = Worktree::claim_new(self, &at).at("make a worktree at", &at)?;
         worktree.started_at(self.add_worktree(&at).at("make a worktree at", &at)?);
         trees.check_out(tree, &at)?;
-        let filled = self.copy_index(&self.root, &at).and_then(|()| self.add_nested_repositories(&at));
-        filled.at("make a worktree at", &at).map(|()| worktree)
+        let indexed = match is_head {
+            true => self.git.command(&at).args(["read-tree", "HEAD"]).output().and_then(|_| self.copy_index(&at, &at)),
+            false => self.copy_index(&self.root, &at),
+        };
+        let filled = indexed.and_then(|()| self.add_nested_repositories(&at));
+        let note = |own: Repository| fs::write(own.own.join(ORIGIN), self.root.to_string_lossy().as_bytes());
+        filled.and_then(|()| Repository::at(&at).map_or(Ok(()), note)).at("make a worktree at", &at)?;
+        ignored.carry_to(tree, &Move::new(&self.root, at)?).map(|()| worktree)
     }
 
     /// Gives the commit that it is on.
@@ -78,25 +105,6 @@ impl Workspace {
                 ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", "--force-write-index"];
             self.private.reader(to, &index.file.0).args(refresh).unhurried().output()?;
             fs::copy(&index.file.0, repository.own.join("index"))?;
-        }
-        Ok(())
-    }
-}
-
-impl Worktree {
-    /// Copies in the files of `from` that `tree` does not list, such as installed dependencies.
-    pub(crate) fn borrow_ignored_files(&self, from: &Path, tree: &TreeState) -> Result<()> {
-        let walk =
-            ignore::WalkBuilder::new(from).standard_filters(false).filter_entry(|it| it.file_name() != ".git").build();
-        for entry in walk.flatten().filter(|it| it.file_type().is_some_and(|it| it.is_file() || it.is_symlink())) {
-            let Some(path) = TreePath::relative(from, entry.path()).filter(|path| tree.get(path).is_none()) else {
-                continue;
-            };
-            let to = path.under(self.path());
-            if to.symlink_metadata().is_err() && path.folders().all(|folder| !folder.under(self.path()).is_symlink()) {
-                let copied = to.parent().into_iter().try_for_each(fs::create_dir_all);
-                copied.and_then(|()| copy_file_or_link(entry.path(), &to)).at("copy", entry.path())?;
-            }
         }
         Ok(())
     }

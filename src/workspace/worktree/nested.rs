@@ -30,7 +30,13 @@ impl Workspace {
         Ok(())
     }
 
-    fn borrow(&self, from: &Path, lender: &Repository, to: &Path, commit: &str) -> io::Result<()> {
+    pub(in crate::workspace) fn borrow(
+        &self,
+        from: &Path,
+        lender: &Repository,
+        to: &Path,
+        commit: &str,
+    ) -> io::Result<()> {
         let git = || self.git.command(to);
         let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         git().args(["init", "--quiet", "--template=", format]).output()?;

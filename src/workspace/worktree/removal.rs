@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::claim::Claim;
-use super::rescue::{Rescue, open_up};
-use crate::base::files::{or_absent, real_path};
+use super::rescue::Rescue;
+use crate::base::files::real_path;
 use crate::workspace::TreeState;
+use crate::workspace::copy::remove_all;
 use crate::workspace::git::Git;
 use crate::workspace::repository::Repository;
 
@@ -30,16 +31,7 @@ pub(super) fn remove(
         notes.extend(rescue.note());
         saved?;
     }
-    or_absent(fs::remove_dir_all(at)).or_else(|_| {
-        // Go's module cache, for one, has folders that nobody may write to.
-        let mut folders = vec![at.to_owned()];
-        while let Some(folder) = folders.pop() {
-            open_up(&folder);
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            folders.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
-        }
-        fs::remove_dir_all(at)
-    })?;
+    remove_all(at)?;
     entries.iter().try_for_each(fs::remove_dir_all)
 }
 

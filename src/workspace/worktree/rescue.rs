@@ -6,30 +6,11 @@ use std::path::{Path, PathBuf};
 
 use crate::base::digest::random_tag;
 use crate::base::files::create_private_dir;
+use crate::workspace::copy::{Move, is_cache_file, open_up};
 use crate::workspace::git::Git;
 use crate::workspace::hashing::raw_id;
 use crate::workspace::repository::Repository;
-use crate::workspace::trees::{mode_of, set_permissions};
-use crate::workspace::{Content, Globs, TreePath, TreeState, list};
-
-/// What a tool makes again when it is missing. So is a folder with one of the [`CACHE_MARKS`].
-const CACHES: [&str; 14] = [
-    ".cache/",
-    ".gradle/",
-    ".hypothesis/",
-    ".mypy_cache/",
-    ".next/",
-    ".nox/",
-    ".pytest_cache/",
-    ".ruff_cache/",
-    ".tox/",
-    "*.egg-info/",
-    "__pycache__/",
-    "node_modules/",
-    "*.pyc",
-    ".DS_Store",
-];
-const CACHE_MARKS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
+use crate::workspace::{Content, TreePath, TreeState, list};
 
 /// Files are moved and not copied, so a full disk does not keep them from being saved.
 pub(super) struct Rescue<'a> {
@@ -54,7 +35,6 @@ impl<'a> Rescue<'a> {
     }
 
     pub(super) fn save_files(&mut self) -> io::Result<()> {
-        let caches = Globs::new(&CACHES.map(String::from)).map_err(io::Error::other)?;
         let mut folders: Vec<TreePath> = self.worktree.exists().then(TreePath::default).into_iter().collect();
         while let Some(folder) = folders.pop() {
             let place = folder.under(self.worktree);
@@ -68,32 +48,19 @@ impl<'a> Rescue<'a> {
                     }
                     continue;
                 }
-                // Among files that count, a folder with the name of a cache is none.
-                let is_cache = |name: TreePath| {
-                    caches.matches(&name) && !self.has_known_files(&path) && self.known.get(&path).is_none()
-                };
-                let name = TreePath::from(entry.file_name().into_encoded_bytes());
+                let is_cache = |path: &TreePath| is_cache_file(self.worktree, path, self.known);
                 if !found.is_dir() {
-                    if (found.is_file() || found.is_symlink()) && !is_cache(name) && !self.has_copy(&path, &found) {
+                    if (found.is_file() || found.is_symlink()) && !is_cache(&path) && !self.has_copy(&path, &found) {
                         self.save(&entry.path(), path)?;
                     }
                 } else if self.is_own_repository(&path) {
                     self.save(&entry.path(), path)?;
-                } else if !is_cache(name.join(b"x")) && !self.is_marked_as_cache(&path) {
+                } else if !is_cache(&path.join(b"x")) {
                     folders.push(path);
                 }
             }
         }
         Ok(())
-    }
-
-    fn is_marked_as_cache(&self, folder: &TreePath) -> bool {
-        CACHE_MARKS.iter().any(|mark| folder.under(self.worktree).join(mark).exists()) && !self.has_known_files(folder)
-    }
-
-    /// The `.gitignore` with which a cache hides itself is always known, and does not count.
-    fn has_known_files(&self, folder: &TreePath) -> bool {
-        self.known.inside(folder).any(|path| !path.is_ignore_file())
     }
 
     fn has_copy(&self, path: &TreePath, file: &Metadata) -> bool {
@@ -105,7 +72,22 @@ impl<'a> Rescue<'a> {
                 && other.len() == file.len()
                 && id(&place, file, true).is_some_and(|own| Some(own) == id(&original, &other, true))
         };
-        self.known.get(path).is_some_and(is_known) || original.symlink_metadata().is_ok_and(is_original)
+        self.known.get(path).is_some_and(is_known)
+            || original.symlink_metadata().is_ok_and(is_original)
+            || self.is_carried(path, file)
+    }
+
+    /// Whether it is a text of the user's, as it was rewritten for the worktree.
+    fn is_carried(&self, path: &TreePath, file: &Metadata) -> bool {
+        let (place, original) = (path.under(self.worktree), path.under(self.origin));
+        let is_small = |found: &Metadata| found.is_file() && found.len() < 1 << 20;
+        let is_same = || {
+            Some(
+                *Move::new(self.origin, self.worktree.into()).ok()?.file(&fs::read(&original).ok()?)
+                    == fs::read(place).ok()?,
+            )
+        };
+        is_small(file) && original.metadata().is_ok_and(|it| is_small(&it)) && is_same() == Some(true)
     }
 
     /// Whether the folder has a `.git` folder that is more than a stand-in for one of the user's.
@@ -149,15 +131,5 @@ impl<'a> Rescue<'a> {
         fs::rename(from, to)?;
         self.saved.push(path);
         Ok(())
-    }
-}
-
-/// Lets the owner list a folder and change what is in it.
-pub(super) fn open_up(path: &Path) {
-    if let Ok(found) = path.symlink_metadata()
-        && found.is_dir()
-    {
-        // If this fails, so does what needed it, with a better error.
-        let _ = set_permissions(path, mode_of(&found) | 0o700);
     }
 }

@@ -49,6 +49,18 @@ pub(crate) enum SharedChange {
     },
 }
 
+impl SharedChange {
+    /// Its place in the repository, such as `.git/config`.
+    pub(crate) fn path(&self) -> TreePath {
+        TreePath::from(".git").join(match self {
+            Self::Ref { name, .. } => name.as_bytes(),
+            Self::Stash { .. } => b"refs/stash",
+            Self::Hook { name, .. } => name.as_bytes(),
+            Self::Settings { .. } => CONFIG.as_bytes(),
+        })
+    }
+}
+
 impl fmt::Display for SharedChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
