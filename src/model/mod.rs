@@ -7,6 +7,7 @@ mod format;
 mod spend;
 mod state;
 mod stream;
+mod trial;
 mod usage;
 mod verdict;
 
@@ -18,5 +19,6 @@ pub(crate) use format::Format;
 pub use spend::Spend;
 pub use state::State;
 pub use stream::Stream;
+pub use trial::Trial;
 pub use usage::Usage;
 pub use verdict::Verdict;

@@ -40,8 +40,30 @@ pub enum FaultKind {
     ReadOnly,
     /// No file changed.
     NothingChanged,
-    /// A check failed.
+    /// The tree changed while the checks ran.
+    TreeChanged,
+    /// A check failed, and no test's result says why.
     CheckFailed,
+    /// A check could not be started, or was cancelled. The work may well be good.
+    CheckNotRun,
+    /// A `setup` command failed.
+    SetupFailed,
+    /// A check gave no results for its tests, or they cannot be read, or they break off.
+    ResultsMissing,
+    /// A test passed at the start, and fails now.
+    TestBroken,
+    /// A test that is new, or that failed at the start too, fails.
+    TestFails,
+    /// A test ran at the start, and is gone.
+    TestLost,
+    /// A test ran at the start, and is skipped now.
+    TestSkipped,
+    /// An old test or check does not pass as it was written.
+    OldTestChanged,
+    /// Nothing that fails on the old code passes on the new.
+    NoProof,
+    /// A hidden test does not pass.
+    HiddenFails,
     /// The report makes a claim that the record refutes.
     FalseClaim,
     /// The report does not cite a failed call.
@@ -60,6 +82,12 @@ impl Fault {
     pub(crate) fn about(kind: FaultKind, subject: impl ToString, words: &str) -> Self {
         let subject = subject.to_string();
         Self { kind, message: format!("{subject} {words}"), subject: Some(subject) }
+    }
+
+    /// `None` if no file did.
+    pub(crate) fn tree_changed(paths: &[crate::workspace::TreePath]) -> Option<Self> {
+        let paths = crate::workspace::list(paths)?;
+        Some(Self::new(FaultKind::TreeChanged, format!("{paths} changed while the checks ran; try again")))
     }
 
     pub(crate) fn with_subject(self, subject: impl ToString) -> Self {
