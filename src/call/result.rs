@@ -91,6 +91,9 @@ pub struct GatewayResult {
     /// The id of the recording that stood in for the CLI, or `stub`. Null for a real run.
     #[serde(default)]
     pub playback: Option<String>,
+    /// If the judge ran it as a check: on which code and tests.
+    #[serde(default)]
+    pub trial: Option<crate::model::Trial>,
     /// The SHA-256 that covers the finished log.
     pub seal: Option<String>,
     /// The log file.
@@ -205,6 +208,7 @@ impl Recording {
             notes: found.map(|found| found.notes),
             changes: None,
             playback: header.playback.clone(),
+            trial: header.trial,
             seal: log.seal.clone(),
             log_path: log.path.clone(),
         })

@@ -91,7 +91,7 @@ impl Engine<'_> {
         watcher: &mut dyn CallWatcher,
     ) -> Result<Finished> {
         let mut header = header::header(plan, self.caller, self.store, id, runner.program());
-        header.playback = runner.playback();
+        (header.playback, header.trial) = (runner.playback(), plan.trial);
         let mut call = OpenCall::open(self.store, self.caller, &header, plan, watcher)?;
         // The supervisor reaps every child of this process while it runs, so git must run before and after it.
         let watch = if runner.starts() { call.watch_tree(self.caller) } else { None };

@@ -10,7 +10,7 @@ use super::{STDOUT, codec};
 use crate::base::clock::Moment;
 use crate::base::digest::Digest;
 use crate::base::text::{printable, shell_quote};
-use crate::model::Format;
+use crate::model::{Format, Trial};
 
 /// The format that is written. Every earlier one is read too.
 pub(super) const FORMAT: u32 = 2;
@@ -53,6 +53,9 @@ pub(crate) struct Header {
     pub(crate) program_target: Option<String>,
     /// The id of the recording that stood in for the program, or [`STUB`].
     pub(crate) playback: Option<String>,
+    pub(crate) trial: Option<Trial>,
+    /// What tells a record from the others of its kind.
+    pub(crate) label: Option<String>,
     pub(crate) git_head: Option<String>,
     /// The digest of the recipe that judges the call.
     pub(crate) recipe_digest: Option<String>,
@@ -190,6 +193,8 @@ impl Header {
         after.each("program", &self.program);
         after.each("program_target", &self.program_target);
         after.each("playback", &self.playback);
+        after.each("trial", self.trial.map(|trial| trial.to_string()));
+        after.each("label", &self.label);
         after.each("git_head", &self.git_head);
         after.each("capture_via", &self.capture_via);
         after.each("stdin", &self.stdin);
@@ -233,6 +238,8 @@ impl Header {
             program: fields.text("program"),
             program_target: fields.text("program_target"),
             playback: fields.text("playback"),
+            trial: fields.text("trial").and_then(|name| name.parse().ok()),
+            label: fields.text("label"),
             git_head: fields.text("git_head"),
             recipe_digest: fields.text("recipe_digest"),
             gateway: fields.text("gateway"),

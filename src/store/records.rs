@@ -4,13 +4,15 @@ use std::fs;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::ledger::{self, LedgerKind, LedgerLine};
 use super::{Among, Query, Row, Store};
 use crate::base::clock::Moment;
 use crate::base::files;
+use crate::base::text::printable;
 use crate::log::{Header, Log, Trailer, Writer, new_record_id};
 use crate::model::{Context, Error, Result, Stream};
 
@@ -42,6 +44,37 @@ impl Record {
     }
 }
 
+/// Where an order, an acceptance or a run is on the record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SealedRecord {
+    /// The record's file name.
+    pub id: String,
+    /// The SHA-256 that covers it.
+    pub seal: String,
+    /// When it was written, in RFC 3339.
+    pub timestamp: String,
+    /// The record's file.
+    pub log_path: String,
+}
+
+impl SealedRecord {
+    pub(crate) fn of(record: &Record) -> Self {
+        let log = &record.log;
+        Self {
+            id: log.id(),
+            seal: log.seal.clone().unwrap_or_default(),
+            timestamp: log.header.started.rfc3339(),
+            log_path: log.path.to_string_lossy().into_owned(),
+        }
+    }
+
+    /// The line to keep: `cli-gateway: seal=... log=PATH`.
+    pub fn receipt(&self) -> String {
+        printable(&format!("cli-gateway: seal={:.16} log={}", self.seal, self.log_path))
+    }
+}
+
 pub(crate) struct Draft<'a> {
     dir: &'a Path,
     pub(crate) path: PathBuf,
@@ -49,6 +82,12 @@ pub(crate) struct Draft<'a> {
 }
 
 impl Draft<'_> {
+    /// The label is in the header, so a record can be found by it without being read.
+    pub(crate) fn labelled(mut self, label: &str) -> Self {
+        self.header.label = Some(label.into());
+        self
+    }
+
     /// As [`Store::write_record_with`].
     pub(crate) fn write(
         &self,
