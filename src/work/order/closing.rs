@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::opened::Ordered;
-use crate::base::text::printable;
 use crate::log::is_running;
 use crate::model::{Error, Result};
-use crate::store::Query;
+use crate::store::{Query, Store};
 use crate::work::Desk;
 use crate::work::accept::order_record;
 use crate::work::order::DROP;
@@ -25,15 +24,20 @@ pub struct DroppedOrder {
     pub notes: Vec<String>,
 }
 
+impl Store {
+    pub(super) fn refuse_while_running(&self, task: &str) -> Result<()> {
+        let calls = self.select(&Query { task: Some(task), ..Query::default() })?;
+        let running = calls.iter().find(|call| is_running(&self.path_of(&call.id)));
+        running.map_or(Ok(()), |it| Err(Error::usage(format!("{} is still running; wait for it or cancel it", it.id))))
+    }
+}
+
 impl Desk {
     pub(crate) fn drop_order(&self, task: &str) -> Result<DroppedOrder> {
         let store = self.store.clone();
         let record = order_record(&store, task)?;
         let _lock = store.lock_task(task)?;
-        let calls = store.select(&Query { task: Some(task), ..Query::default() })?;
-        if let Some(call) = calls.iter().find(|call| is_running(&store.path_of(&call.id))) {
-            return Err(Error::usage(printable(&format!("{} is still running; wait for it or cancel it", call.id))));
-        }
+        store.refuse_while_running(task)?;
         let ordered = Ordered::open(self, &store, &record)?;
         let mut dropped = DroppedOrder { task: task.into(), notes: worktree::clear_dead(&self.caller.variables) };
         let (mut known, has_worktree) = (TreeState::default(), ordered.order.origin.is_some());
@@ -42,7 +46,8 @@ impl Desk {
             let trees = ordered.workspace_at(&ordered.order.root)?.trees(task)?;
             // Where the start cannot be read, more files are saved than need be.
             known = trees.load(&start.tree).unwrap_or_default().files;
-            dropped.notes.extend(ordered.changes_outside(&trees).unwrap_or_else(|error| vec![error.to_string()]));
+            let outside = ordered.changes_in_the_repository(&trees).and_then(|it| ordered.changes_outside(&trees, &it));
+            dropped.notes.extend(outside.unwrap_or_else(|error| vec![error.to_string()]));
         }
         if !store.is_dropped(task)? && ordered.landed()?.is_none() {
             store.write_record(DROP, task, &dropped)?;

@@ -8,17 +8,20 @@ use serde::{Deserialize, Serialize};
 use crate::base::digest::random_tag;
 use crate::base::files;
 use crate::base::text::printable;
-use crate::exec::Cancel;
 use crate::log::record_kind;
 use crate::model::{Context, Error, Result};
 use crate::plan::Target;
 use crate::spec::cli::{Access, Spec};
-use crate::store::Store;
+use crate::spec::project::ProjectFile;
+use crate::store::records::SealedRecord;
 use crate::work::Desk;
-use crate::work::order::{Delegate, ORDER, Order, SealedRecord, TREE_SECTION};
+use crate::work::checks::{Bench, CheckOptions, Site, check_options};
+use crate::work::order::{Delegate, ORDER, Order, TREE_SECTION};
+use crate::work::terms::{Sealer, Terms};
+use crate::workspace::copy::Ignored;
 use crate::workspace::trees::TreeId;
 use crate::workspace::worktree::{self, Shared, Worktree};
-use crate::workspace::{Globs, Head, Rules, TreePath, TreeState, Workspace};
+use crate::workspace::{Content, Globs, Head, Rules, TreePath, TreeState};
 
 /// What an order's record says.
 #[derive(Serialize, Deserialize)]
@@ -40,6 +43,12 @@ pub(crate) struct Start {
     pub(crate) shared: String,
     /// The commit that the worktree started on.
     pub(crate) worktree_commit: Option<String>,
+    /// The id of the kept [`Ignored`], whose bytes are in the task's folder.
+    pub(crate) ignored: Option<String>,
+    /// The id of the kept `Guarded`, of the tree that the work is done in.
+    pub(crate) guarded: Option<String>,
+    /// The files of which the index had another id than their bytes give. A call takes the index's word.
+    pub(crate) indexed: BTreeMap<TreePath, Content>,
 }
 
 /// An order to make, for [`Gateway::order`](crate::Gateway::order). Globs are as in `.gitignore`, from the work tree's root.
@@ -52,17 +61,17 @@ pub(crate) struct Start {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct OrderRequest {
-    task: String,
+    pub(super) task: String,
     goal: String,
     clis: Vec<String>,
-    scope: Vec<String>,
-    protect: Vec<String>,
-    checks: Vec<String>,
-    read_only: bool,
+    pub(super) terms: Terms,
     worktree: bool,
+    /// The work starts from HEAD, and not from the tree as it stands.
+    pub(crate) from_head: bool,
+    /// If no check is given, the project's test command is one.
+    pub(crate) finds_checks: bool,
     cwd: Option<PathBuf>,
-    registered_checks_only: bool,
-    cancel: Cancel,
+    pub(crate) checks: CheckOptions,
 }
 
 impl OrderRequest {
@@ -77,27 +86,29 @@ impl OrderRequest {
         self
     }
 
-    /// Adds a glob of files that may change. No others may then.
-    pub fn scope(mut self, glob: impl Into<String>) -> Self {
-        self.scope.push(glob.into());
-        self
+    /// Terms over those of the project, in place of any that were given before.
+    pub fn terms(self, terms: Terms) -> Self {
+        Self { terms, ..self }
     }
 
-    /// Adds a glob of files that must not change.
-    pub fn protect(mut self, glob: impl Into<String>) -> Self {
-        self.protect.push(glob.into());
-        self
+    /// Adds to the terms, as [`Terms::scope`] does.
+    pub fn scope(self, glob: impl Into<String>) -> Self {
+        Self { terms: self.terms.scope(glob), ..self }
     }
 
-    /// Adds a command that must pass. It is split into words, and no shell runs it.
-    pub fn check(mut self, command: impl Into<String>) -> Self {
-        self.checks.push(command.into());
-        self
+    /// Adds to the terms, as [`Terms::protect`] does.
+    pub fn protect(self, glob: impl Into<String>) -> Self {
+        Self { terms: self.terms.protect(glob), ..self }
+    }
+
+    /// Adds to the terms, as [`Terms::check`] does.
+    pub fn check(self, command: impl Into<String>) -> Self {
+        Self { terms: self.terms.check(command), ..self }
     }
 
     /// With `true`, no file may change.
     pub fn read_only(self, read_only: bool) -> Self {
-        Self { read_only, ..self }
+        Self { terms: self.terms.read_only(read_only), ..self }
     }
 
     /// With `true`, the task gets a git worktree of its own, which starts from the tree as it stands.
@@ -110,15 +121,7 @@ impl OrderRequest {
         Self { cwd: Some(folder.into()), ..self }
     }
 
-    /// With `true`, each check must be a registered CLI that is no agent, and runs within that CLI's policy.
-    pub fn registered_checks_only(self, only: bool) -> Self {
-        Self { registered_checks_only: only, ..self }
-    }
-
-    /// Lets another thread stop the order, which then leaves nothing behind.
-    pub fn cancel(self, handle: &Cancel) -> Self {
-        Self { cancel: handle.clone(), ..self }
-    }
+    check_options!();
 
     fn validate(&self) -> Result<()> {
         if self.task.is_empty() {
@@ -127,71 +130,116 @@ impl OrderRequest {
         if self.goal.trim().is_empty() {
             return Err(Error::usage("the goal is empty; say what is to be achieved").with_argument("goal"));
         }
-        Globs::new(&self.scope).and(Globs::new(&self.protect)).map(drop)
+        Globs::new(&self.terms.scope).and(Globs::new(&self.terms.protect)).map(drop)
     }
 }
 
-/// Where the work is to be done.
-struct Site {
-    root: PathBuf,
-    folder: PathBuf,
-    origin: Option<PathBuf>,
-    tree: TreeState,
-    rules: Rules,
+pub(super) fn refuse_hidden_in(desk: &Desk, terms: &Terms, trees: &[&Path]) -> Result<()> {
+    let folder = terms.hidden.as_ref().and_then(|folder| files::real_path(&desk.caller.resolve(folder)).ok());
+    match folder.filter(|folder| trees.iter().any(|root| folder.starts_with(root))) {
+        Some(folder) => Err(Error::usage(format!(
+            "{} is in the project, where an agent can read it; move it out",
+            folder.display()
+        ))
+        .with_argument("hidden")),
+        None => Ok(()),
+    }
 }
 
 impl Desk {
     pub(crate) fn order(&self, request: &OrderRequest) -> Result<Order> {
         request.validate()?;
-        let (store, caller) = (self.store.clone(), self.caller.clone());
-        let folder = caller.resolve(request.cwd.as_deref().unwrap_or(Path::new(".")));
-        let folder =
-            files::real_path(&folder).at("find", &folder).map_err(|error| error.into_usage().with_argument("cwd"))?;
-        let root = Workspace::root_of(&folder, &caller.variables).ok_or_else(|| {
-            Error::usage(format!("{} is in no git work tree, and an order needs one; try `git init`", folder.display()))
-        })?;
-        let _lock = store.lock_task(&request.task)?;
-        if let Some(earlier) = store.records(&request.task, Some(ORDER))?.first() {
-            let (task, id) = (printable(&request.task), earlier.log.id());
-            return Err(Error::usage(format!("the task `{task}` has an order already, {id}; use another task id"))
-                .with_argument("task"));
-        }
-        let history = store.history(&request.task)?;
-        if let Some((id, _)) =
-            history.entries.iter().find(|(id, entry)| record_kind(id) == Some(ORDER) && !entry.is_pruned)
-        {
-            let message = format!(
-                "the task `{}` had an order, {id}, which is missing; use another task id",
-                printable(&request.task)
-            );
-            return Err(Error::usage(message).with_argument("task"));
-        }
-        let cleared = worktree::clear_dead(&caller.variables);
-        let mut workspace = Workspace::open(&root, &caller.variables, &store.dir, None)?;
-        let trees = workspace.trees(&request.task)?;
-        let files = workspace.read_tree(&trees, [])?;
-        let name = format!("{}-{}", plain_name(&request.task), random_tag());
-        let worktree = request.worktree.then(|| workspace.create_worktree(&trees, &files, &name)).transpose()?;
-        let site = match &worktree {
-            Some(worktree) => self.site_in(&store, worktree.path(), (&root, &folder), &files.files)?,
-            None => {
-                let (tree, rules) = (workspace.read_every_file(&[])?, workspace.rules().clone());
-                Site { root: root.clone(), folder, origin: None, tree, rules }
-            }
+        let (task, options) = (request.task.as_str(), &request.checks);
+        let (origin, inner) = self.tree_around(request.cwd.as_deref())?;
+        refuse_hidden_in(self, &request.terms, &[&origin])?;
+        let _lock = self.store.lock_task(task)?;
+        self.refuse_second_order(task)?;
+        let cleared = worktree::clear_dead(&self.caller.variables);
+        let mut workspace = self.workspace(&origin, None)?;
+        let (trees, head) = (workspace.trees(task)?, Head::of(&origin));
+        let (files, on_disk) = match request.from_head {
+            true => workspace
+                .since(&trees, workspace.files_of(head.commit.as_deref())?)
+                .map(|it| (it.work.start, it.after))?,
+            false => workspace.read_tree(&trees, []).map(|files| (files, TreeState::default()))?,
         };
-        let order = self.compose_order(request, &site)?;
+        let sealer = Sealer { desk: self, trees: &trees, root: &origin, folder: &inner, options };
+        let mut terms = sealer.seal(ProjectFile::of(&trees, &files)?, &request.terms)?;
+        if request.finds_checks && terms.checks.is_empty() {
+            terms.checks = sealer.found_checks(&[&files])?;
+        }
+        let delegates = self.seal_delegates(&request.clis, &inner, terms.read_only)?;
+        let is_guarded = terms.read_only || !terms.protect.is_empty();
+        let mut ignored = Ignored::default();
+        if request.worktree || is_guarded || !terms.checks.is_empty() {
+            ignored = workspace.ignored_files(&[&files.files, &on_disk])?;
+        }
+        let mut warnings =
+            terms.check_globs(&origin, &files.files.paths().chain(ignored.paths()).collect::<Vec<_>>())?;
+        let mut baseline = None;
+        if terms.checks.is_empty() {
+            warnings.push("the order has no check, so the work is judged by its files alone".into());
+        } else {
+            options.tell("keeping the ignored files");
+            ignored = ignored.keep(&trees)?;
+            let site =
+                Site { task, terms: &terms, root: &origin, folder: &inner, trees: &trees, ignored: &ignored, options };
+            let sealed = Bench::open(self, &workspace, site).and_then(|mut bench| bench.seal_baseline(&files));
+            baseline = Some(sealed.inspect_err(|_| Ignored::discard(&trees))?);
+        }
+
+        let name = format!("{}-{}", plain_name(task), random_tag());
+        let worktree =
+            request.worktree.then(|| workspace.create_worktree(&trees, &files, &ignored, &name, request.from_head));
+        let worktree = worktree.transpose()?;
+        let root = worktree.as_ref().map_or(origin.as_path(), Worktree::path).to_owned();
+        let folder: PathBuf = root.iter().chain(inner.strip_prefix(&origin).into_iter().flatten()).collect();
+        std::fs::create_dir_all(&folder).at("create", &folder)?;
+        let mut site = self.workspace(&root, None)?;
+        let by_the_index = site.snapshot()?;
+        let tree = site.read_every_file(&files.files.paths().cloned().collect::<Vec<_>>())?;
+        let indexed = by_the_index
+            .differences(&tree)
+            .into_iter()
+            .filter_map(|it| Some((it.clone(), by_the_index.get(&it)?.clone())));
+        let bounds = terms.bounds()?;
+        let guard = || {
+            trees.keep_value(&site.ignored_files(&[&tree])?.guard(|it| terms.read_only || bounds.protect.matches(it)))
+        };
         let start = Start {
             tree: trees.keep(&files)?,
-            head: Head::of(&root),
+            head,
             shared: trees.keep_value(&Shared::read(&workspace, &trees)?)?,
             worktree_commit: worktree.as_ref().and_then(Worktree::commit),
+            ignored: baseline.as_ref().map(|_| trees.keep_value(&ignored)).transpose()?,
+            guarded: is_guarded.then(guard).transpose()?,
+            indexed: indexed.collect(),
         };
-        if request.cancel.is_cancelled() {
-            return Err(Error::invalid("the order was cancelled, and nothing is left of it"));
+        if options.cancel.is_cancelled() {
+            return Err(Error::invalid("the order was cancelled"));
         }
-        let (mut body, draft) =
-            (OrderBody { order, rules: site.rules, start: Some(start) }, store.draft_record(ORDER, &request.task));
-        let seal = || draft.write(&body, |writer| writer.add_section(TREE_SECTION, |out| site.tree.write(out)));
+        let text = |path: &Path| {
+            let not_text = || Error::usage(format!("an order cannot name {}, which is not UTF-8", path.display()));
+            path.to_str().map(String::from).ok_or_else(not_text)
+        };
+        let order = Order {
+            task: task.into(),
+            goal: request.goal.clone(),
+            delegates,
+            terms,
+            baseline,
+            amendments: Vec::new(),
+            root: text(&root)?,
+            folder: text(&folder)?,
+            origin: worktree.as_ref().map(|_| text(&origin)).transpose()?,
+            tree: tree.name(),
+            own_files: self.own_files_of(&request.clis)?,
+            warnings,
+            record: None,
+        };
+        let mut body = OrderBody { order, rules: site.rules().clone(), start: Some(start) };
+        let draft = self.store.draft_record(ORDER, task);
+        let seal = || draft.write(&body, |writer| writer.add_section(TREE_SECTION, |out| tree.write(out)));
         let record = match worktree {
             Some(worktree) => worktree.hand_over(&draft.path, seal),
             None => seal(),
@@ -200,52 +248,20 @@ impl Desk {
         Ok(Order { record: Some(SealedRecord::of(&record)), ..body.order })
     }
 
-    fn site_in(
-        &self,
-        store: &Store,
-        worktree: &Path,
-        (origin, inner): (&Path, &Path),
-        files: &TreeState,
-    ) -> Result<Site> {
-        let mut folder = worktree.to_owned();
-        folder.extend(inner.strip_prefix(origin).into_iter().flatten());
-        std::fs::create_dir_all(&folder).at("create", &folder)?;
-        let mut workspace = Workspace::open(worktree, &self.caller.variables, &store.dir, None)?;
-        let copied: Vec<TreePath> = files.paths().cloned().collect();
-        let (tree, rules) = (workspace.read_every_file(&copied)?, workspace.rules().clone());
-        Ok(Site { root: worktree.to_owned(), folder, origin: Some(origin.into()), tree, rules })
+    fn refuse_second_order(&self, task: &str) -> Result<()> {
+        let history = self.store.history(task)?;
+        let earlier = history.entries.iter().find(|(id, entry)| record_kind(id) == Some(ORDER) && !entry.is_pruned);
+        let Some((id, _)) = earlier else { return Ok(()) };
+        let had = match self.store.path_of(id).exists() {
+            true => format!("has an order already, {id}"),
+            false => format!("had an order, {id}, which is missing"),
+        };
+        Err(Error::usage(format!("the task `{}` {had}; use another task id", printable(task))).with_argument("task"))
     }
 
-    fn compose_order(&self, request: &OrderRequest, site: &Site) -> Result<Order> {
-        let text = |path: &Path| {
-            let not_text = || Error::usage(format!("an order cannot name {}, which is not UTF-8", path.display()));
-            path.to_str().map(String::from).ok_or_else(not_text)
-        };
-        let mut delegates: Vec<Delegate> = Vec::new();
-        for name in &request.clis {
-            if !delegates.iter().any(|known| known.name == *name) {
-                delegates.push(self.seal_delegate(name, &site.folder, request.read_only)?);
-            }
-        }
-        let seal_check = |command: &String| self.seal_check(command, &site.folder, request.registered_checks_only);
-        let mut order = Order {
-            task: request.task.clone(),
-            goal: request.goal.clone(),
-            delegates,
-            scope: request.scope.clone(),
-            protect: request.protect.clone(),
-            checks: request.checks.iter().map(seal_check).collect::<Result<_>>()?,
-            read_only: request.read_only,
-            root: text(&site.root)?,
-            folder: text(&site.folder)?,
-            origin: site.origin.as_deref().map(text).transpose()?,
-            tree: site.tree.name(),
-            own_files: self.own_files_of(&request.clis)?,
-            warnings: Vec::new(),
-            record: None,
-        };
-        order.warnings = warnings_for(&order, &site.tree)?;
-        Ok(order)
+    fn seal_delegates(&self, names: &[String], folder: &Path, read_only: bool) -> Result<Vec<Delegate>> {
+        let firsts = names.iter().enumerate().filter(|(place, name)| !names[..*place].contains(name));
+        firsts.map(|(_, name)| self.seal_delegate(name, folder, read_only)).collect()
     }
 
     fn seal_delegate(&self, name: &str, folder: &Path, read_only: bool) -> Result<Delegate> {
@@ -290,23 +306,6 @@ pub(crate) fn headless_and_idle(spec: &Spec) -> (Vec<String>, Vec<String>) {
         idle.push(probe.clone());
     }
     (headless, idle)
-}
-
-fn warnings_for(order: &Order, tree: &TreeState) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    for (kind, globs) in [("scope", &order.scope), ("protected glob", &order.protect)] {
-        for glob in Globs::unmatched(globs, tree)? {
-            warnings.push(format!("the {kind} `{glob}` matches no file; globs start at {}", order.root));
-        }
-    }
-    let bounds = order.bounds()?;
-    for check in &order.checks {
-        let program = TreePath::relative(order.root.as_ref(), check.program.path.as_ref());
-        if let Some(path) = program.filter(|path| tree.get(path).is_some() && !bounds.forbids(path)) {
-            warnings.push(format!("the work may rewrite {path}, which is a check; protect it"));
-        }
-    }
-    Ok(warnings)
 }
 
 /// The task's id as a part of a folder's name.

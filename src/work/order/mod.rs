@@ -1,5 +1,6 @@
 //! A task's order, as it is sealed and read back.
 
+mod amend;
 pub(crate) mod closing;
 pub(crate) mod make;
 pub(crate) mod opened;
@@ -10,21 +11,22 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use amend::AMENDMENT;
+pub use amend::Amendment;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
-use crate::base::text::printable;
 use crate::base::{files, locks};
 use crate::model::{Context, Error, Result};
 use crate::spec::cli::Access;
 use crate::store::ledger::history::History;
 pub(crate) use crate::store::records::ORDER;
-use crate::store::records::Record;
+use crate::store::records::{Record, SealedRecord};
 use crate::store::{Among, Query, Store};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance};
-use crate::work::judge::Bounds;
-use crate::workspace::Globs;
+use crate::work::checks::{Baseline, SealedProgram};
+use crate::work::terms::SealedTerms;
 
 /// The record that closes an order whose work is not wanted.
 pub(crate) const DROP: &str = "drop";
@@ -44,14 +46,15 @@ pub struct Order {
     pub goal: String,
     /// The CLIs that must do the work. If there is none, any call of the task may.
     pub delegates: Vec<Delegate>,
-    /// Globs of the files that may change. If there is none, any may.
-    pub scope: Vec<String>,
-    /// Globs of the files that must not change.
-    pub protect: Vec<String>,
-    /// The commands that must pass.
-    pub checks: Vec<OrderCheck>,
-    /// No file may change.
-    pub read_only: bool,
+    /// How the work is judged, with all that was amended.
+    #[serde(flatten)]
+    pub terms: SealedTerms,
+    /// How the checks went at the start. Null if it has none.
+    #[serde(default)]
+    pub baseline: Option<Baseline>,
+    /// What was changed in its terms since it was made, oldest first.
+    #[serde(default)]
+    pub amendments: Vec<Amendment>,
     /// The root of the work tree in which the work is done.
     pub root: String,
     /// The folder in that tree in which the checks run.
@@ -66,25 +69,6 @@ pub struct Order {
     pub warnings: Vec<String>,
     /// The record that holds it. It is null only inside that record.
     pub record: Option<SealedRecord>,
-}
-
-/// The file that a command led to when the order was made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct SealedProgram {
-    /// The absolute path that is run.
-    pub path: String,
-    /// Where that leads, if it is a link or a shim.
-    pub target: Option<String>,
-}
-
-impl std::fmt::Display for SealedProgram {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.target {
-            Some(target) => write!(f, "{} -> {target}", self.path),
-            None => f.write_str(&self.path),
-        }
-    }
 }
 
 /// A CLI that an order gives work to.
@@ -105,62 +89,16 @@ pub struct Delegate {
     pub idle: Vec<String>,
 }
 
-/// A command that must pass for the work to be accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct OrderCheck {
-    /// The command as it was given.
-    pub command: String,
-    /// Its words.
-    pub argv: Vec<String>,
-    /// What its first word led to.
-    pub program: SealedProgram,
-    /// Whether it runs as a registered CLI, within that CLI's policy.
-    pub registered: bool,
-}
-
-/// Where an order or an acceptance is on the record.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct SealedRecord {
-    /// The record's file name.
-    pub id: String,
-    /// The SHA-256 that covers it.
-    pub seal: String,
-    /// When it was written, in RFC 3339.
-    pub timestamp: String,
-    /// The record's file.
-    pub log_path: String,
-}
-
-impl SealedRecord {
-    pub(crate) fn of(record: &Record) -> Self {
-        let log = &record.log;
-        Self {
-            id: log.id(),
-            seal: log.seal.clone().unwrap_or_default(),
-            timestamp: log.header.started.rfc3339(),
-            log_path: log.path.to_string_lossy().into_owned(),
-        }
-    }
-
-    /// The line to keep: `cli-gateway: seal=... log=PATH`.
-    pub fn receipt(&self) -> String {
-        printable(&format!("cli-gateway: seal={:.16} log={}", self.seal, self.log_path))
-    }
-}
-
 impl Order {
-    pub(crate) fn bounds(&self) -> Result<Bounds> {
-        let (scope, protect) = (Globs::new(&self.scope)?, Globs::new(&self.protect)?);
-        Ok(Bounds { scope, protect, read_only: self.read_only, needs_work: true })
-    }
-
-    /// The order among all of a task's records of that kind. It is an error if it was altered, or if there are several.
-    pub(crate) fn among(records: &[Record], history: &History) -> Result<Option<Self>> {
+    /// The order among all of a task's records of that kind, with its amendments. It is an error if one was altered,
+    /// or if there are several orders.
+    pub(crate) fn among(records: &[Record], amendments: &[Record], history: &History) -> Result<Option<Self>> {
         match records {
             [] => Ok(None),
-            [record] => Ok(Some(Self { record: Some(SealedRecord::of(record)), ..history.verified_body(record)? })),
+            [record] => {
+                let order = Self { record: Some(SealedRecord::of(record)), ..history.verified_body(record)? };
+                order.amended(amendments, history).map(Some)
+            }
             several => {
                 let ids: Vec<String> = several.iter().map(|record| record.log.id()).collect();
                 Err(Error::invalid(format!("the task has {} orders, and may have one: {}", ids.len(), ids.join(", "))))
@@ -171,7 +109,7 @@ impl Order {
 
 impl Store {
     pub(crate) fn order_of(&self, task: &str) -> Result<Option<Order>> {
-        Order::among(&self.records(task, Some(ORDER))?, &self.history(task)?)
+        Order::among(&self.records(task, Some(ORDER))?, &self.records(task, Some(AMENDMENT))?, &self.history(task)?)
     }
 
     /// The tasks whose work may yet be accepted, or is still to land.
@@ -188,7 +126,7 @@ impl Store {
                 (Some(ACCEPTANCE), Some((is_open, _))) => {
                     *is_open = !record().and_then(|record| record.body::<Acceptance>()).is_ok_and(|it| it.accepted);
                 }
-                (None, Some((is_open, _))) => *is_open = true,
+                (None | Some(AMENDMENT), Some((is_open, _))) => *is_open = true,
                 (Some(DROP), _) => drop(open.remove(&task)),
                 _ => {}
             }

@@ -9,13 +9,14 @@ use crate::base::text::printable;
 use crate::call::net_change::NetChange;
 use crate::model::{Context, Error, Result};
 use crate::store::Store;
-use crate::store::records::Record;
+use crate::store::records::{Record, SealedRecord};
 use crate::work::Desk;
-use crate::work::accept::request::AcceptRequest;
-use crate::work::acceptance::CheckRun;
-use crate::work::order::{Order, OrderCheck, SealedProgram};
+use crate::work::checks::{Bench, CheckOptions, Site};
+use crate::work::order::{AMENDMENT, Order};
+use crate::work::terms::SealedTerms;
+use crate::workspace::copy::Ignored;
 use crate::workspace::trees::{Tree, Trees};
-use crate::workspace::worktree::{Shared, Worktree};
+use crate::workspace::worktree::{Shared, SharedChange, Worktree};
 use crate::workspace::{Globs, Rules, TreePath, TreeState, Workspace, list};
 
 pub(crate) struct Ordered<'a> {
@@ -28,8 +29,11 @@ pub(crate) struct Ordered<'a> {
 
 impl<'a> Ordered<'a> {
     pub(crate) fn open(desk: &'a Desk, store: &'a Store, record: &Record) -> Result<Self> {
-        let OrderBody { order, rules, start } =
-            store.history(record.log.header.task.as_deref().unwrap_or_default())?.verified_body(record)?;
+        let task = record.log.header.task.as_deref().unwrap_or_default();
+        let history = store.history(task)?;
+        let OrderBody { order, rules, start } = history.verified_body(record)?;
+        let order = Order { record: Some(SealedRecord::of(record)), ..order };
+        let order = order.amended(&store.records(task, Some(AMENDMENT))?, &history)?;
         Ok(Self { desk, store, order, start, rules })
     }
 
@@ -60,33 +64,53 @@ impl<'a> Ordered<'a> {
         self.origin()?.start_of_patch(trees, (at_order, end), &at_order.differences(now), &patch)
     }
 
-    /// Runs the checks in the order's tree, or in a copy of it.
-    pub(crate) fn run_checks(&self, root: &Path, request: &AcceptRequest) -> Result<Vec<CheckRun>> {
-        let moved = |path: &String| match Path::new(path).strip_prefix(&self.order.root) {
-            Ok(inner) => root.iter().chain(inner).collect::<PathBuf>().to_string_lossy().into_owned(),
-            Err(_) => path.clone(),
+    /// As they were at the order. If it kept none, as the user's tree has them now.
+    pub(crate) fn ignored(&self, trees: &Trees, start: &Tree) -> Result<Ignored> {
+        let Some(id) = self.start.as_ref().and_then(|start| start.ignored.as_ref()) else {
+            return self.ignored_now(trees, start);
         };
-        let folder = PathBuf::from(moved(&self.order.folder));
-        std::fs::create_dir_all(&folder).at("create", &folder)?;
-        let run = |check: &OrderCheck| {
-            let program =
-                SealedProgram { path: moved(&check.program.path), target: check.program.target.as_ref().map(moved) };
-            let check = OrderCheck { program, argv: check.argv.iter().map(moved).collect(), ..check.clone() };
-            self.desk.run_check(&check, &folder, &request.options, request.registered_checks_only)
+        let lost = || {
+            Error::invalid(format!(
+                "the ignored files that the order kept in {} are gone; make a new order",
+                trees.task_folder().display()
+            ))
         };
-        self.order.checks.iter().map(run).collect()
+        Some(trees.load_value::<Ignored>(id)?).filter(Ignored::is_at_hand).ok_or_else(lost)
+    }
+
+    pub(crate) fn ignored_now(&self, trees: &Trees, start: &Tree) -> Result<Ignored> {
+        let mut origin = self.origin()?;
+        let now = origin.read_tree(trees, [])?;
+        origin.without_newly_ignored(origin.ignored_files(&[&start.files, &now.files])?, trees, start, &now)
+    }
+
+    pub(crate) fn bench<'b>(
+        &'b self,
+        terms: &'b SealedTerms,
+        trees: &'b Trees,
+        ignored: &'b Ignored,
+        options: &'b CheckOptions,
+    ) -> Result<Bench<'b>> {
+        let Order { task, root, folder, .. } = &self.order;
+        let site = Site { task, terms, root: root.as_ref(), folder: folder.as_ref(), trees, ignored, options };
+        Bench::open(self.desk, &self.origin()?, site)
+    }
+
+    /// What has become of git's hooks, configuration and refs.
+    pub(crate) fn changes_in_the_repository(&self, trees: &Trees) -> Result<Vec<SharedChange>> {
+        let is_there = Path::new(self.order.origin.as_ref().unwrap_or(&self.order.root)).join(".git").exists();
+        let Some(start) = self.start.as_ref().filter(|_| is_there) else { return Ok(Vec::new()) };
+        trees.load_value::<Shared>(&start.shared)?.changes(&self.origin()?, trees)
     }
 
     /// What has happened since the order to the things that a worktree cannot keep apart.
-    pub(crate) fn changes_outside(&self, trees: &Trees) -> Result<Vec<String>> {
-        let (Some(start), Some(origin)) = (&self.start, &self.order.origin) else { return Ok(Vec::new()) };
-        if !Path::new(origin).join(".git").exists() {
-            return Ok(Vec::new());
-        }
-        let mut workspace = self.origin()?;
-        let changes = trees.load_value::<Shared>(&start.shared)?.changes(&workspace, trees)?;
+    pub(crate) fn changes_outside(&self, trees: &Trees, changes: &[SharedChange]) -> Result<Vec<String>> {
         let mut notes: Vec<String> = changes.iter().map(|change| format!("since the order, {change}")).collect();
-        let protect = Globs::new(&self.order.protect)?;
+        let (Some(start), Some(origin)) = (&self.start, &self.order.origin) else { return Ok(notes) };
+        if !Path::new(origin).join(".git").exists() {
+            return Ok(notes);
+        }
+        let (mut workspace, protect) = (self.origin()?, Globs::new(&self.order.terms.protect)?);
         if !protect.is_empty() {
             let before = trees.load(&start.tree)?.only(|path| protect.matches(path));
             let now = workspace.read_tree(trees, before.files.paths().cloned())?.only(|path| protect.matches(path));
@@ -105,6 +129,7 @@ impl<'a> Ordered<'a> {
 
     /// Says what was saved from it. `known` are the files of which there is another copy.
     pub(crate) fn remove_worktree(&self, known: &TreeState) -> Vec<String> {
+        let _ = self.origin().and_then(|origin| origin.trees(&self.order.task)).map(|trees| Ignored::discard(&trees));
         let Some(origin) = &self.order.origin else { return Vec::new() };
         let (variables, commit) =
             (self.desk.caller.variables.clone(), self.start.as_ref().and_then(|it| it.worktree_commit.clone()));

@@ -6,6 +6,7 @@ use super::Order;
 use crate::base::files;
 use crate::base::text::{printable, shell_quote};
 use crate::spec::cli::Access;
+use crate::work::checks::Baseline;
 
 impl Order {
     /// The work order in Markdown, with all that an operator needs to carry it out.
@@ -31,18 +32,18 @@ impl Order {
             None => "Work in this tree:",
         };
         let mut parts = vec!["## Scope".into(), place.into(), code([&self.root])];
-        if self.read_only {
+        if self.terms.read_only {
             parts.push("The order is read-only: no file may change.".into());
             return parts;
         }
-        if self.scope.is_empty() {
+        if self.terms.scope.is_empty() {
             parts.push("At least one file must change.".into());
         } else {
             parts.push("At least one file must change, and each must match one of these globs:".into());
-            parts.push(code(&self.scope));
+            parts.push(code(&self.terms.scope));
         }
-        if !self.protect.is_empty() {
-            parts.extend(["No file that matches one of these may change:".into(), code(&self.protect)]);
+        if !self.terms.protect.is_empty() {
+            parts.extend(["No file that matches one of these may change:".into(), code(&self.terms.protect)]);
         }
         parts
     }
@@ -67,20 +68,43 @@ impl Order {
     }
 
     fn checks_section(&self) -> Vec<String> {
-        if self.checks.is_empty() {
+        if self.terms.checks.is_empty() {
             return Vec::new();
         }
-        let commands = self.checks.iter().map(|check| {
+        let commands = self.terms.checks.iter().map(|check| {
             let argv: Vec<&str> = check.argv.iter().map(String::as_str).collect();
+            let folder = if check.in_root { &self.root } else { &self.folder };
             if check.registered {
-                self.call("run-cli", &argv)
+                self.call_in(folder, "run-cli", &argv)
             } else {
-                self.call("run", &[&["--"], &argv[..]].concat())
+                self.call_in(folder, "run", &[&["--"], &argv[..]].concat())
             }
         });
-        let rule = "Each of these must pass after the last change, and is run again when the work is judged. \
-                    Run them exactly so, or what they write will count as your own change.";
-        vec!["## Completion criteria".into(), rule.into(), code(commands)]
+        let rule = "Each of these must pass, and is run in a clean copy when the work is judged.";
+        [vec!["## Completion criteria".into(), rule.into(), code(commands)], self.test_rules()].concat()
+    }
+
+    fn test_rules(&self) -> Vec<String> {
+        let (terms, mut parts) = (&self.terms, Vec::new());
+        if let Some(Baseline { failing, .. }) = self.baseline.as_ref().filter(|it| !it.failing.is_empty()) {
+            parts.extend(["These fail now:".into(), code(failing.iter().take(30))]);
+        }
+        if !terms.known_failures.is_empty() {
+            parts.extend(["Those that match one of these may go on failing:".into(), code(&terms.known_failures)]);
+        }
+        if terms.read_only {
+            return parts;
+        }
+        parts.push("No test may be removed or skipped, and the old tests must pass as they are written now. New tests and new cases are welcome.".into());
+        if !terms.allow.is_empty() {
+            parts.extend(["Only in these files may old tests be changed or removed:".into(), code(&terms.allow)]);
+        }
+        if !terms.keep_green {
+            parts.push(
+                "A test must show that the work does something: one that fails without it, and passes with it.".into(),
+            );
+        }
+        parts
     }
 
     fn report_section(&self) -> Vec<String> {
@@ -100,8 +124,12 @@ impl Order {
     }
 
     fn call(&self, subcommand: &str, rest: &[&str]) -> String {
+        self.call_in(&self.folder, subcommand, rest)
+    }
+
+    fn call_in(&self, folder: &str, subcommand: &str, rest: &[&str]) -> String {
         let task = format!("--task-id={}", self.task);
-        self.command(&[&[subcommand, &task, "--cwd", &self.folder], rest].concat())
+        self.command(&[&[subcommand, &task, "--cwd", folder], rest].concat())
     }
 
     /// It names the log folder unless that is the default, since the operator's environment may differ.
