@@ -89,7 +89,8 @@ pub use gateway::{
 pub use hosts::hooks::operator::StopRequest;
 pub use hosts::install::{Host, InstallOutcome, InstallRequest, InstalledFile, Operator};
 pub use model::{
-    ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, Spend, State, Stream, Usage, Verdict,
+    ChangeStatus, ChangedFile, Changes, Error, Failure, Result, Setting, Span, Spend, State, Stream, Trial, Usage,
+    Verdict,
 };
 pub use observe::{Event, EventKind};
 pub use plan::{Options, ProgramForm};
@@ -98,6 +99,7 @@ pub use share::bundle::check::{BundleClaims, BundleVerification};
 pub use spec::cli::{Access, CaptureVia, StdinMode};
 pub use store::Filter;
 pub use store::judgements::{ChainRun, Judgement};
+pub use store::records::SealedRecord;
 pub use task::list::{ListedTask, TaskSummary};
 pub use task::reports::{OperatorReport, ReportOutcome};
 pub use task::standing::{Assessment, Standing};
@@ -107,11 +109,15 @@ pub use verify::{
     Verification, VerificationStatus,
 };
 pub use work::accept::request::AcceptRequest;
-pub use work::acceptance::{Acceptance, Author, CheckRun, Criterion, JudgedFile};
-pub use work::judge::{Fault, FaultKind};
+pub use work::acceptance::{Acceptance, Author, Criterion, JudgedFile};
+pub use work::change::JudgeRequest;
+pub use work::checks::{Baseline, CheckRun, OrderCheck, SealedProgram};
+pub use work::judge::{Fault, FaultKind, TestSummary};
 pub use work::order::closing::DroppedOrder;
 pub use work::order::make::OrderRequest;
-pub use work::order::{Delegate, Order, OrderCheck, SealedProgram, SealedRecord};
+pub use work::order::{Amendment, Delegate, Order};
+pub use work::terms::project::Initialized;
+pub use work::terms::{SealedTerms, Terms};
 
 #[cfg(test)]
 mod schemas;

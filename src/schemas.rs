@@ -32,6 +32,8 @@ fn for_readers<T: JsonSchema>() -> Schema {
 fn the_schema_files_match_the_types() {
     let schemas = [
         ("spec", for_editors::<Spec>()),
+        ("project", for_editors::<crate::spec::project::ProjectFile>()),
+        ("runner", for_editors::<crate::spec::runner::RunnerFile>()),
         ("chain", for_editors::<ChainFile>()),
         #[cfg(feature = "cli")]
         ("error", for_readers::<crate::cli::Failure>()),

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::commands::{
-    accept, agents, ask, chain, demo, doctor, hook, live, logs, manual, mcp, order, prune, recorder, registry, replay,
-    run, task, usage, verify,
+    accept, agents, ask, chain, demo, doctor, hook, init, judge, live, logs, manual, mcp, order, prune, recorder,
+    registry, replay, run, task, usage, verify,
 };
 use self::ui::{advice, failure, help, output};
 use crate::base::files::expand_home;
@@ -64,6 +64,13 @@ enum Command {
     /// All is checked before any step starts. The last step's output goes to stdout, and progress and
     /// receipts to stderr. The status is 1 if a step failed.
     Chain(chain::Args),
+    /// Judge a change by its tests, whoever made it
+    ///
+    /// The checks run in a clean copy, on the old code and on the new. The status is 0 if the change is accepted,
+    /// 1 if it is rejected, and 2 if there is nothing to judge it by.
+    Judge(judge::Args),
+    /// Write the project's terms to .cli-gateway.toml
+    Init(init::Args),
     /// Seal what a task is to do, and print the work order
     ///
     /// The order goes to stdout, as Markdown to hand to an operator, and its receipt to stderr. Keep the
@@ -205,6 +212,8 @@ impl Cli {
             Command::RunCli(args) => args.execute(&gateway),
             Command::Ask(args) => args.execute(&gateway),
             Command::Chain(args) => args.execute(&gateway.recorder(own_program()?)),
+            Command::Judge(args) => args.execute(&gateway),
+            Command::Init(args) => args.execute(&gateway),
             Command::Order(args) => args.execute(&gateway),
             Command::Accept(args) => args.execute(&gateway),
             Command::Replay(args) => args.execute(&gateway),

@@ -93,7 +93,6 @@ impl Gateway {
                 plan
             }
         }?;
-        plan.keep_worktree_apart(&caller);
         let named = options.bonds.iter().map(|call| Ok(store.open_call(call)?.log.id()));
         for id in named.collect::<Result<Vec<_>>>()?.into_iter().chain(resumed_call) {
             if !plan.bonds.contains(&id) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Gateway;
 use crate::model::{Error, Result, Setting};
 use crate::store::{Among, Query};
-use crate::workspace::trees;
+use crate::workspace::{copy, trees};
 
 /// What [`Gateway::prune`] may remove. It needs an age, a size or both.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +82,7 @@ impl Gateway {
                     .collect())
             };
             freed = trees::prune(&store.dir, &self.environment().variables, request.older_than, tasks)?;
+            freed += copy::prune(request.older_than.unwrap_or_default());
             removed
         };
         let files = |records: bool| {

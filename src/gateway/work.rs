@@ -6,10 +6,12 @@ use crate::plan::Environment;
 use crate::work::Desk;
 use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::Acceptance;
+use crate::work::change::JudgeRequest;
 use crate::work::order::Order;
 use crate::work::order::closing::DroppedOrder;
 use crate::work::order::make::OrderRequest;
 use crate::work::order::opened::folder_in_worktree;
+use crate::work::terms::project::Initialized;
 
 impl Gateway {
     /// Seals an order for a task, with the tree as it stands. [`Gateway::accept`](crate::Gateway::accept) holds the work against it.
@@ -19,6 +21,32 @@ impl Gateway {
     /// or a check cannot be found. Nothing is then left behind.
     pub fn order(&self, request: &OrderRequest) -> Result<Order> {
         self.desk()?.order(request)
+    }
+
+    /// Seals new terms over the start of a task's order. Of the request, only the task and the terms count.
+    /// Protected files, allowed files and known failures are added, and other terms are replaced.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if the task has no open order, or a call of it is running.
+    pub fn amend_order(&self, request: &OrderRequest) -> Result<Order> {
+        self.desk()?.amend_order(request)
+    }
+
+    /// Judges a change by its files and its tests, whoever made it, and seals the outcome as a record.
+    /// Nothing is written in the tree.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if there is no check that can run, or the terms are faulty. A rejection is no error.
+    pub fn judge(&self, request: &JudgeRequest) -> Result<Acceptance> {
+        self.desk()?.judge_change(request)
+    }
+
+    /// Writes `.cli-gateway.toml` for the project in the working directory, unless it has one.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) if that is in no git work tree, or the file is there and is faulty.
+    pub fn init(&self) -> Result<Initialized> {
+        self.desk()?.init()
     }
 
     /// The order of a task, if it has one.

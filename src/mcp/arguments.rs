@@ -137,9 +137,16 @@ pub(super) struct Order {
     /// Globs of the files that must not change.
     #[serde(default)]
     pub(super) protect: Vec<String>,
-    /// Command lines that must pass, such as `cargo test`. Each must be one that `run_cli` would run.
+    /// Command lines that must pass, such as `cargo test`. Each must be one that `run_cli` would run. Default: those
+    /// of the project's .cli-gateway.toml.
     #[serde(default)]
     pub(super) checks: Vec<String>,
+    /// Tests that fail now and may go on failing. `*` matches any part of an id.
+    #[serde(default)]
+    pub(super) known_failures: Vec<String>,
+    /// No test need turn green, as in a refactor.
+    #[serde(default)]
+    pub(super) keep_green: bool,
     /// No file may change.
     #[serde(default)]
     pub(super) read_only: bool,

@@ -15,6 +15,7 @@ use crate::hosts::confined::{Ask, Commission, Common, Confined, Judging};
 use crate::model::{Error, Result};
 use crate::spec::cli::Access;
 use crate::verify::Claims;
+use crate::work::terms::Terms;
 
 const USUAL_WAIT: Duration = Duration::from_secs(45);
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
@@ -109,7 +110,7 @@ pub(super) static TOOLS: [Definition; 10] = [
         name: "order",
         description: "Before work starts, seal its goal, scope and checks with the git tree as it stands. \
                       Then give the task's id to each `ask`, change no file yourself, and finish with `accept`.",
-        effect: Effect::None,
+        effect: Effect::OfCommands,
         schema: schema::<takes::Order>,
         run: |turn, given| turn.order(parse(given)?),
     },
@@ -184,17 +185,10 @@ impl Turn {
     }
 
     fn order(&self, given: takes::Order) -> Result<Reply> {
-        let takes::Order { task, goal, clis, scope, protect, checks, read_only, cwd } = given;
-        Ok(views::order(&self.gateway.order(&Commission {
-            task,
-            goal,
-            clis,
-            scope,
-            protect,
-            checks,
-            read_only,
-            cwd,
-        })?))
+        let takes::Order { task, goal, clis, scope, protect, checks, known_failures, keep_green, read_only, cwd } =
+            given;
+        let terms = Terms { scope, protect, checks, known_failures, keep_green, read_only, ..Terms::default() };
+        Ok(views::order(&self.gateway.order(&Commission { task, goal, clis, terms, cwd })?))
     }
 
     /// Waits for a call that this request started. If the host gives up, nobody learns its id, so it is stopped.

@@ -10,11 +10,12 @@ use crate::base::text::{excerpt, without_colours};
 use crate::call::{GatewayResult, Recording, ReplayView};
 use crate::gateway::Cancellation;
 use crate::hosts::confined::{Confined, Offer};
-use crate::model::{Context, Result, State, Stream, Verdict};
+use crate::model::{Context, Result, State, Stream, Trial, Verdict};
+use crate::store::records::SealedRecord;
 use crate::task::{Atom, Task};
 use crate::verify::ReportVerification;
 use crate::work::acceptance::Acceptance;
-use crate::work::order::{Order, SealedRecord};
+use crate::work::order::Order;
 
 /// What the calls of one page of a task may take as JSON.
 const TASK_ROOM: usize = 8_000;
@@ -201,6 +202,7 @@ pub(super) fn order(order: &Order) -> Reply {
         "seal": record.map(|record| format!("{:.16}", record.seal)),
         "receipt": record.map(SealedRecord::receipt),
         "warnings": order.warnings,
+        "failing_now": order.baseline.as_ref().map(|baseline| &baseline.failing),
         "next": "Give this task to each `ask` and `run_cli`, which stand for the commands in the order. \
                  Change no file yourself. Then call `accept` with the seal.",
         "order": order.markdown(),
@@ -225,7 +227,13 @@ fn acceptance(id: &str, found: &Acceptance) -> Reply {
         "receipt": found.record.as_ref().map(SealedRecord::receipt),
         "criteria": criteria.collect::<Value>(),
         "faults": found.criteria.iter().flat_map(|criterion| &criterion.faults).collect::<Vec<_>>(),
-        "checks": found.checks,
+        "tests": found.tests.as_ref().map(|tests| {
+            let mut shown = json!({ "passed": tests.passed, "failed": tests.failed, "skipped": tests.skipped });
+            tests.lists().for_each(|(name, ids)| shown[name] = json!(ids[..ids.len().min(20)]));
+            shown
+        }),
+        "checks": found.checks.iter().chain(found.other_runs.iter().filter(|run| run.fault.is_some() && run.trial != Trial::Hidden)).collect::<Vec<_>>(),
+        "the_user_can_allow_it_with": found.remedy,
         "files": found.files.iter().map(|file| without_nulls(json!(file))).collect::<Value>(),
         "unreported_files": found.unreported_files,
         "unchanged_files": found.unchanged_files,

@@ -1,7 +1,7 @@
 //! The words in which every view says how a call or a run went. None is yet masked or made printable.
 
 use crate::call::{GatewayResult, Summary, playback_remark};
-use crate::model::{Failure, Verdict};
+use crate::model::{Failure, Trial, Verdict};
 use crate::store::judgements::{ChainRun, Judgement};
 
 /// A call's verdict and its step's judgement, taken together.
@@ -14,6 +14,8 @@ pub(crate) struct CallStatus<'a> {
     playback: Option<&'a str>,
     warnings: &'a [String],
     judgement: Option<&'a Judgement>,
+    /// It is a check that ran on the old code.
+    may_fail: bool,
 }
 
 impl<'a> CallStatus<'a> {
@@ -27,6 +29,7 @@ impl<'a> CallStatus<'a> {
             playback: playback.as_deref(),
             warnings,
             judgement,
+            may_fail: result.trial.is_some_and(Trial::is_on_old_code),
         }
     }
 
@@ -40,12 +43,14 @@ impl<'a> CallStatus<'a> {
             playback: playback.as_deref(),
             warnings,
             judgement,
+            may_fail: false,
         }
     }
 
     /// The worse of the two, for a colour.
     pub(crate) fn tone(self) -> Verdict {
         match self.judgement {
+            _ if self.may_fail => Verdict::Ok,
             _ if self.verdict != Verdict::Ok => self.verdict,
             Some(judgement) if judgement.failed() => Verdict::Failed,
             Some(judgement) if !judgement.passed() => Verdict::Incomplete,
@@ -65,6 +70,7 @@ impl<'a> CallStatus<'a> {
             Some(judgement) if verdict == Verdict::Ok && judgement.failed() => "failed gate".into(),
             Some(judgement) if verdict == Verdict::Ok && !judgement.passed() => judgement.status.clone(),
             Some(judgement) if verdict != Verdict::Ok && judgement.passed() => format!("{verdict} (expected)"),
+            _ if verdict != Verdict::Ok && self.may_fail => format!("{verdict} (old code)"),
             _ => verdict.to_string(),
         }
     }

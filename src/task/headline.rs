@@ -40,7 +40,7 @@ impl Task {
         let mut remarks: Vec<String> = found.order.iter().map(|order| format!("goal: {}", order.goal)).collect();
         for criterion in found.acceptance.iter().flat_map(|acceptance| &acceptance.criteria) {
             let mark = criterion.ok.map_or("not judged", |ok| if ok { "ok" } else { "FAILED" });
-            remarks.push(format!("{} {mark}: {}", criterion.name, criterion.summary));
+            remarks.push(format!("{} {mark}: {}", criterion.label(), criterion.summary));
         }
         remarks.extend(self.outcome_remarks());
         let own = (!self.is_unknown()).then(|| (format!("outcome: {}", self.outcome_in_words()), remarks));

@@ -91,7 +91,8 @@ impl Atom {
     /// Its element, after its step's id if it has one.
     pub(crate) fn name(&self) -> String {
         let label = |step: &Judgement| crate::log::call_label(&step.step, step.item, step.attempt, step.check);
-        match self.judgement.as_ref().map(label).or(self.result.step.clone()) {
+        let trial = self.result.trial.map(|trial| trial.to_string().replace('_', " "));
+        match self.judgement.as_ref().map(label).or(self.result.step.clone()).or(trial) {
             Some(step) => format!("{step} ({})", self.result.element),
             None => self.result.element.clone(),
         }

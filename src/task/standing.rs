@@ -12,7 +12,7 @@ use crate::store::judgements::ChainRun;
 use crate::store::ledger::history::{Damage, History};
 use crate::store::{Row, Store};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance};
-use crate::work::order::{DROP, ORDER, Order};
+use crate::work::order::{AMENDMENT, DROP, ORDER, Order};
 
 /// Where a task stands. Later versions may add others.
 #[derive(
@@ -122,7 +122,10 @@ impl Assessment {
         let Facts { records, history, .. } = facts;
         let open = |kind| store.open_records(&of_kinds(records, &[kind]));
         let read_sealed = || -> Result<_> {
-            Ok((Order::among(&open(ORDER)?, history)?, Acceptance::all_of(&open(ACCEPTANCE)?, history)?))
+            Ok((
+                Order::among(&open(ORDER)?, &open(AMENDMENT)?, history)?,
+                Acceptance::all_of(&open(ACCEPTANCE)?, history)?,
+            ))
         };
         let (order_fault, (order, mut acceptances)) = match read_sealed() {
             Ok(sealed) => (None, sealed),
@@ -132,7 +135,7 @@ impl Assessment {
         let ordered = order.as_ref().and_then(|order| line_of(&order.record.as_ref()?.id));
         let listed: HashSet<&str> =
             facts.calls.iter().map(|(row, _)| *row).chain(*records).map(|row| row.id.as_str()).collect();
-        let damage = match facts.checks_every_seal || order.is_some() {
+        let damage = match facts.checks_every_seal || order.is_some() || !acceptances.is_empty() {
             true => history.damage(store, ordered),
             false => history.losses(None, |id| listed.contains(id) || store.path_of(id).exists()),
         };
@@ -159,8 +162,8 @@ impl Assessment {
             };
             found.later_calls =
                 facts.calls.iter().map(|(row, _)| *row).filter(is_later).map(|row| row.id.clone()).collect();
-            if let Some(order) = found.order.as_ref().filter(|_| acceptance.accepted && !store.stands_alone) {
-                found.changed_files = acceptance.files_changed_since(store, order);
+            if acceptance.accepted && !store.stands_alone {
+                found.changed_files = acceptance.files_changed_since(store, found.order.as_ref());
             }
         }
         found.outcome = found.decide(store, facts, &last_reports);
@@ -175,8 +178,14 @@ impl Assessment {
                 Standing::Running
             }
             _ if self.is_dropped => Standing::Dropped,
+            Some(judged)
+                if judged.order.is_some()
+                    && self.order.as_ref().is_some_and(|it| it.amendments.len() > judged.amendments.len()) =>
+            {
+                Standing::Open
+            }
             Some(acceptance) if !acceptance.accepted => Standing::Rejected,
-            Some(_) if self.order.is_none() => Standing::Untrusted,
+            Some(acceptance) if acceptance.order.is_some() && self.order.is_none() => Standing::Untrusted,
             Some(_) if self.later_calls.is_empty() && self.changed_files.is_empty() => Standing::Accepted,
             Some(_) => Standing::Stale,
             None if self.order.is_some() => Standing::Open,

@@ -6,18 +6,21 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::judge::Fault;
-use super::order::{Order, SealedRecord};
+use super::checks::{CheckRun, Tried};
+use super::judge::{Fault, FaultKind, Finding, Remedy, TestSummary};
+use super::order::Order;
 use crate::log::is_record_name;
-use crate::model::{ChangeStatus, Result};
+use crate::model::{ChangeStatus, Result, Trial};
 use crate::store::Store;
 use crate::store::ledger::history::History;
-use crate::store::records::Record;
-use crate::workspace::{TreeState, Workspace, holds_blob};
+use crate::store::records::{Record, SealedRecord};
+use crate::workspace::{Content, TreePath, TreeState, Workspace, holds_blob};
 
 pub(crate) const ACCEPTANCE: &str = "acceptance";
+/// The criteria that the runs of the checks decide.
+pub(crate) const ABOUT_TESTS: [&str; 4] = ["checks", "old_tests", "proof", "hidden"];
 
-/// A task's work, held against its order.
+/// How work was judged.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "cli-gateway acceptance")]
 #[non_exhaustive]
@@ -28,14 +31,29 @@ pub struct Acceptance {
     pub accepted: bool,
     /// No check was run and no record was written, so the work cannot be `accepted`.
     pub dry_run: bool,
-    /// The id of the order's record. Null if the order cannot be used.
+    /// The id of the order's record. Null if the order cannot be used, or if there is none, as with `judge`.
     pub order: Option<String>,
-    /// The six criteria, in order.
+    /// The root of the tree that was judged.
+    #[serde(default)]
+    pub root: Option<String>,
+    /// What was changed in the order's terms since it was made, as options of the command.
+    #[serde(default)]
+    pub amendments: Vec<String>,
+    /// The criteria, in order.
     pub criteria: Vec<Criterion>,
     /// The files that changed since the order, by path.
     pub files: Vec<JudgedFile>,
-    /// The calls that ran the order's checks for this acceptance.
+    /// How the tests went. Null if no check gave a result for each test.
+    #[serde(default)]
+    pub tests: Option<TestSummary>,
+    /// The checks, as they ran on the work, and on its merged result if there was one.
     pub checks: Vec<CheckRun>,
+    /// The other runs that the judgement rests on, such as those on the old code.
+    #[serde(default)]
+    pub other_runs: Vec<CheckRun>,
+    /// The command that would allow those faults which a user can allow.
+    #[serde(default)]
+    pub remedy: Option<String>,
     /// The changed files that the report does not name.
     pub unreported_files: Vec<String>,
     /// The files that the report seems to name as changed, and that are not.
@@ -65,7 +83,7 @@ pub struct Acceptance {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Criterion {
-    /// `order`, `delegates`, `authors`, `scope`, `checks` or `report`.
+    /// `order`, `delegates`, `authors`, `scope`, `checks`, `old_tests`, `proof`, `hidden` or `report`.
     pub name: String,
     /// Whether it holds. Null if it was not judged.
     pub ok: Option<bool>,
@@ -86,7 +104,7 @@ pub struct JudgedFile {
     pub status: Option<ChangeStatus>,
     /// The calls that are credited with changing it, oldest first.
     pub authors: Vec<Author>,
-    /// Why it is no part of the work: `check`, `own_file`, `report` or `ignores_itself`.
+    /// Why it is no part of the work: `check`, `cache`, `own_file`, `report` or `ignores_itself`.
     pub by_product: Option<String>,
     /// The blob id of its bytes as they were accepted or, once the work is applied, as they landed.
     #[serde(default)]
@@ -103,18 +121,6 @@ pub struct Author {
     pub call: String,
     /// Its element.
     pub cli: String,
-}
-
-/// One of an order's checks, as `accept` ran it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct CheckRun {
-    /// The command as the order has it.
-    pub command: String,
-    /// The id of its call. Null if it was not run.
-    pub call: Option<String>,
-    /// Why it did not pass.
-    pub fault: Option<String>,
 }
 
 impl Acceptance {
@@ -136,6 +142,30 @@ impl Acceptance {
         self.criteria.iter().filter(move |criterion| criterion.name == name).flat_map(|criterion| &criterion.faults)
     }
 
+    /// Adds the criteria about tests, and gives what would allow the faults so far.
+    pub(crate) fn add_trials(&mut self, tried: Tried) -> Remedy {
+        let criterion = |(name, finding)| match finding {
+            Finding::Holds(words) => Criterion::judged(name, words, Vec::new()),
+            Finding::Fails(faults) => Criterion::judged(name, "", faults),
+            Finding::NotJudged(why) => Criterion::not_judged(name, why),
+        };
+        self.criteria.extend(ABOUT_TESTS.into_iter().zip(tried.ruling.findings).map(criterion));
+        (self.checks, self.other_runs) = tried.runs.into_iter().partition(|run| run.trial == Trial::Delivered);
+        self.tests = tried.ruling.tests;
+        self.warnings.extend(tried.warnings);
+        let is_about_a_file = |fault: &&Fault| {
+            use FaultKind::{AuthorUnknown, OutOfScope, Protected, ProtectedHidden, ReadOnly};
+            [AuthorUnknown, OutOfScope, Protected, ProtectedHidden, ReadOnly].contains(&fault.kind)
+        };
+        let mut remedy = tried.ruling.remedy;
+        remedy.allow.extend(self.all_faults().filter(is_about_a_file).filter_map(|fault| fault.subject.clone()));
+        remedy
+    }
+
+    pub(crate) fn all_faults(&self) -> impl Iterator<Item = &Fault> {
+        self.criteria.iter().flat_map(|criterion| &criterion.faults)
+    }
+
     /// Where the work went, or why it did not.
     pub(crate) fn landing_remarks(&self) -> Vec<String> {
         let labelled =
@@ -151,8 +181,9 @@ impl Acceptance {
     }
 
     /// The files of the work that are no longer as it left them. Nothing, if it is in no tree that can be read.
-    pub(crate) fn files_changed_since(&self, store: &Store, order: &Order) -> Vec<String> {
-        let root = Path::new(self.applied_to.as_ref().unwrap_or(&order.root));
+    pub(crate) fn files_changed_since(&self, store: &Store, order: Option<&Order>) -> Vec<String> {
+        let root = self.applied_to.as_ref().or(self.root.as_ref()).or(order.map(|order| &order.root));
+        let root = Path::new(root.map_or("", String::as_str));
         if !root.is_dir() || (self.applied_to.is_none() && self.branch.is_some()) {
             return Vec::new();
         }
@@ -169,13 +200,30 @@ impl Acceptance {
     /// The ids of the calls that it rests on: those that changed its files, and its checks.
     pub(crate) fn calls(&self) -> BTreeSet<&str> {
         let authors = self.files.iter().flat_map(|file| &file.authors).map(|author| &author.call);
-        let checks = self.checks.iter().flat_map(|check| &check.call);
+        let checks = self.checks.iter().chain(&self.other_runs).flat_map(|check| &check.call);
         // An author may be the record of a patch that a chain applied.
         authors.chain(checks).map(String::as_str).filter(|id| !is_record_name(id)).collect()
     }
 }
 
+impl JudgedFile {
+    pub(crate) fn of(path: &TreePath, old: Option<&Content>, new: Option<&Content>) -> Self {
+        let status = match (old, new) {
+            _ if old == new => None,
+            (None, _) => Some(ChangeStatus::Added),
+            (_, None) => Some(ChangeStatus::Deleted),
+            _ => Some(ChangeStatus::Modified),
+        };
+        Self { path: path.to_string(), status, authors: Vec::new(), by_product: None, blob: None, faults: Vec::new() }
+    }
+}
+
 impl Criterion {
+    /// Its name for people.
+    pub(crate) fn label(&self) -> String {
+        self.name.replace('_', " ")
+    }
+
     /// `holds` says what is so if there are no faults.
     pub(crate) fn judged(name: &str, holds: impl Into<String>, faults: Vec<Fault>) -> Self {
         let summary = faults.first().map(Fault::to_string).unwrap_or_else(|| holds.into());

@@ -2,13 +2,16 @@
 
 pub(crate) mod accept;
 pub(crate) mod acceptance;
+pub(crate) mod change;
 pub(crate) mod checks;
 pub(crate) mod judge;
 pub(crate) mod order;
+pub(crate) mod terms;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::model::Result;
+use crate::base::files::real_path;
+use crate::model::{Context, Error, Result};
 use crate::plan::Environment;
 use crate::registry::Registry;
 use crate::store::Store;
@@ -23,6 +26,15 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
+    /// The root of the work tree that a folder is in, and that folder. By default it is the working directory.
+    pub(crate) fn tree_around(&self, folder: Option<&Path>) -> Result<(PathBuf, PathBuf)> {
+        let folder = self.caller.resolve(folder.unwrap_or(Path::new(".")));
+        let folder = real_path(&folder).at("find", &folder).map_err(|error| error.into_usage().with_argument("cwd"))?;
+        let outside =
+            || Error::usage(format!("{} is in no git work tree, and this needs one; try `git init`", folder.display()));
+        Ok((Workspace::root_of(&folder, &self.caller.variables).ok_or_else(outside)?, folder))
+    }
+
     pub(crate) fn workspace(&self, root: &Path, rules: Option<Rules>) -> Result<Workspace> {
         Workspace::open(root, &self.caller.variables, &self.store.dir, rules)
     }

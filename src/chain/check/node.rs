@@ -135,6 +135,7 @@ impl Chain {
         }
         let globs =
             |key: &str, patterns: &[String]| Globs::new(patterns).map_err(|error| self.blame(place, key, error));
+        let scope = step.expect.scope.as_deref().unwrap_or_default();
         Ok(Node {
             commands: compiler.commands()?,
             check: step.expect.check.as_deref().map(|check| compiler.check(check)).transpose()?,
@@ -147,7 +148,7 @@ impl Chain {
             apply: step.apply.as_ref().map(|text| compiler.apply(text)).transpose()?,
             resumes: step.resume.as_ref().map(|name| compiler.find("resume", name)).transpose()?,
             bounds: Bounds {
-                scope: globs("expect/scope", step.expect.scope.as_deref().unwrap_or_default())?,
+                scope: globs("expect/scope", scope).and(Globs::scope(scope))?,
                 protect: globs("expect/protect", &step.expect.protect)?,
                 ..Bounds::default()
             },

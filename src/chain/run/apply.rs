@@ -130,9 +130,10 @@ impl Run<'_> {
         let mut origin = self.context.workspace(root)?;
         let copy = {
             let _one_at_a_time = self.worktrees.pause();
-            origin.create_worktree(trees, merged, &format!("chain-merged-{}", random_tag()))?
+            let now = origin.snapshot()?;
+            let ignored = origin.ignored_files(&[&merged.files, &now])?;
+            origin.create_worktree(trees, merged, &ignored, &format!("chain-merged-{}", random_tag()), false)?
         };
-        copy.borrow_ignored_files(root, &origin.snapshot()?)?;
         let mut seen = Vec::new();
         for item in items {
             let turn = Turn { attempt: 1, follows: item.last(), is_check: true, ..Turn::default() };

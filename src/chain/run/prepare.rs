@@ -104,7 +104,6 @@ impl Run<'_> {
         };
         // Those are the calls whose work may land later, by an `apply` step or a playback.
         plan.keeps_trees = plan.prompt.is_some() || (node.step.worktree && !turn.is_check);
-        plan.keep_worktree_apart(&checked.caller);
         plan.tree_rules =
             node.step.expect.reads_changes().then(|| self.guards.rules_in(words.cwd.as_deref())).flatten();
         plan.id = Some(new_id(Moment::now(), &plan.element));

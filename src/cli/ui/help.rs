@@ -5,8 +5,8 @@ use std::fmt::Write as _;
 use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 4] = [
+    ("Judging work", &["judge", "init", "order", "accept", "verify"]),
     ("Making calls", &["ask", "run", "run-cli", "chain", "wait", "cancel"]),
-    ("Accepting work", &["order", "accept", "verify"]),
     ("Reading", &["replay", "logs", "task", "usage"]),
     ("Setting up", &["demo", "doctor", "registry", "agents", "hook", "mcp", "prune", "completions", "man"]),
 ];

@@ -1,5 +1,6 @@
 //! How results and errors are shown at a terminal.
 
+pub(crate) mod acceptance;
 pub(crate) mod advice;
 pub(crate) mod event_lines;
 pub(crate) mod failure;

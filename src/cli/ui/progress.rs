@@ -1,9 +1,14 @@
-//! A live line for a call, on a terminal.
+//! A live line for a call or a judgement.
 
-use std::time::Duration;
+use std::io::{self, IsTerminal};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::output::notice;
+use crate::base::locks::locked;
 use crate::base::text::{excerpt, printable};
 use crate::engine::Progress;
 
@@ -18,4 +23,44 @@ pub(crate) fn update(bar: &ProgressBar, now: &Progress<'_>) {
     let tool = now.tool.map(|tool| excerpt(tool, 40));
     let usage = Some(now.usage.to_string()).filter(|usage| !usage.is_empty());
     bar.set_message(tool.into_iter().chain(usage).collect::<Vec<_>>().join(" | "));
+}
+
+/// Shows what a long command is doing: on a terminal as a live line, and elsewhere as a line now and then.
+pub(crate) struct Steps {
+    doing: Arc<Mutex<(String, Instant)>>,
+    bar: Option<ProgressBar>,
+    _running: mpsc::Sender<()>,
+}
+
+impl Steps {
+    pub(crate) fn new() -> Self {
+        let (doing, (running, ended)) = (Arc::new(Mutex::new((String::new(), Instant::now()))), mpsc::channel());
+        let (bar, shared) = (io::stderr().is_terminal().then(|| line(ProgressBar::new_spinner(), "")), doing.clone());
+        let mention = move || {
+            let mut pause = Duration::from_secs(10);
+            while ended.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let (doing, since) = locked(&shared).clone();
+                if !doing.is_empty() {
+                    notice(format!("{doing} ({} s)", since.elapsed().as_secs()));
+                }
+                pause = Duration::from_secs(30);
+            }
+        };
+        let _ = bar.is_none().then(|| thread::Builder::new().spawn(mention));
+        Self { doing, bar, _running: running }
+    }
+
+    pub(crate) fn teller(&self) -> impl Fn(&str) + Send + Sync + use<> {
+        let (doing, bar) = (self.doing.clone(), self.bar.clone());
+        move |now| {
+            bar.iter().for_each(|bar| bar.set_message(printable(now)));
+            *locked(&doing) = (now.into(), Instant::now());
+        }
+    }
+}
+
+impl Drop for Steps {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
 }

@@ -20,6 +20,7 @@ use crate::model::{Error, Result};
 use crate::plan::{Target, element_of};
 use crate::registry::MergedSpec;
 use crate::spec::cli::Access;
+use crate::spec::project::ProjectFile;
 use crate::task::Task;
 use crate::verify::{Claims, ReportVerification};
 use crate::workspace::GitSettings;
@@ -33,6 +34,8 @@ pub(crate) struct Confined {
     cap: Access,
     /// As they were at the start, which is how the user trusted them.
     git_settings: GitSettings,
+    /// The commands of the project's file, as they were then. They need not be registered CLIs.
+    trusted_commands: Vec<String>,
 }
 
 /// A registered CLI, as a confined caller sees it.
@@ -59,7 +62,8 @@ impl Gateway {
         let gateway = Self { own_logs_only: true, search_path, ..self.share_streams(false) };
         // What cannot be read now is reported by the first call.
         let git_settings = GitSettings::read(fence.root(), &gateway.environment().variables).unwrap_or_default();
-        Ok(Confined { gateway, fence, cap, git_settings })
+        let file = ProjectFile::at(fence.root()).ok().flatten().unwrap_or_default();
+        Ok(Confined { gateway, fence, cap, git_settings, trusted_commands: [file.checks, file.setup].concat() })
     }
 }
 

@@ -15,10 +15,12 @@ use crate::gateway::Gateway;
 use crate::model::{Error, Result, State, Stream};
 use crate::plan::{Options, Planner, Target};
 use crate::registry::PackedRegistry;
+use crate::spec::project::ProjectFile;
 use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::Acceptance;
 use crate::work::order::Order;
 use crate::work::order::make::OrderRequest;
+use crate::work::terms::Terms;
 
 /// The hidden flag with which the recorder runs [`judge`].
 pub(crate) const JUDGE_FLAG: &str = "judge-stdin";
@@ -30,10 +32,7 @@ pub(crate) struct Commission {
     pub(crate) task: String,
     pub(crate) goal: String,
     pub(crate) clis: Vec<String>,
-    pub(crate) scope: Vec<String>,
-    pub(crate) protect: Vec<String>,
-    pub(crate) checks: Vec<String>,
-    pub(crate) read_only: bool,
+    pub(crate) terms: Terms,
     pub(crate) cwd: Option<String>,
 }
 
@@ -52,21 +51,31 @@ struct Brief {
     judging: Judging,
     log_dir: OsString,
     registry: PackedRegistry,
+    trusted: Vec<String>,
 }
 
 impl Confined {
     pub(crate) fn order(&self, wanted: &Commission) -> Result<Order> {
         let folder = self.folder_to_run_in(wanted.cwd.as_deref())?;
-        wanted.checks.iter().try_for_each(|command| self.check_check(command, &folder))?;
+        wanted.terms.checks.iter().try_for_each(|command| self.check_check(command, &folder))?;
         let request = OrderRequest::new(plain_name("a task's id", &wanted.task)?, &wanted.goal);
-        let request = wanted.clis.iter().fold(request, OrderRequest::cli);
-        let request = wanted.scope.iter().fold(request, OrderRequest::scope);
-        let request = wanted.protect.iter().fold(request, OrderRequest::protect);
-        let request = wanted.checks.iter().fold(request, OrderRequest::check);
-        self.gateway.order(&request.read_only(wanted.read_only).cwd(folder).registered_checks_only(true))
+        let mut request = wanted.clis.iter().fold(request, OrderRequest::cli).terms(wanted.terms.clone());
+        request.checks.trusted.clone_from(&self.trusted_commands);
+        self.check_project_file(&folder)?;
+        self.gateway.order(&request.cwd(folder).registered_checks_only(true))
+    }
+
+    /// An agent may have rewritten it since the server started.
+    fn check_project_file(&self, folder: &Path) -> Result<()> {
+        let (root, _) = self.gateway.desk()?.tree_around(Some(folder))?;
+        let file = ProjectFile::at(&root)?.unwrap_or_default();
+        file.checks.iter().chain(&file.setup).try_for_each(|command| self.check_check(command, &root))
     }
 
     fn check_check(&self, command: &str, folder: &Path) -> Result<()> {
+        if self.trusted_commands.iter().any(|trusted| trusted == command) {
+            return Ok(());
+        }
         let argv = self.gateway.desk()?.seal_check(command, folder, true)?.argv;
         self.check_command(&argv[0], &argv[1..], folder)
             .map_err(|why| Error::usage(printable(&format!("cannot use the check `{command}`: {why}"))))
@@ -85,7 +94,8 @@ impl Confined {
             )))
         })?;
         let folder = self.folder_to_run_in(Some(&order.folder))?;
-        for check in order.checks.iter().filter(|_| !judging.dry_run) {
+        let terms = &order.terms;
+        for check in terms.checks.iter().chain(&terms.setup).chain(&terms.hidden_checks).filter(|_| !judging.dry_run) {
             self.check_check(&check.command, &folder).map_err(|why| {
                 Error::usage(format!(
                     "{why}\nNothing was judged. Try a dry run, or have the user run `cli-gateway accept`."
@@ -93,8 +103,12 @@ impl Confined {
             })?;
         }
         let recorder = self.gateway.recorder.as_ref().ok_or_else(|| Error::usage("there is no recorder"))?;
-        let brief =
-            Brief { judging, log_dir: store.dir.clone().into(), registry: PackedRegistry::of(&self.gateway.registry) };
+        let brief = Brief {
+            judging,
+            log_dir: store.dir.clone().into(),
+            registry: PackedRegistry::of(&self.gateway.registry),
+            trusted: self.trusted_commands.clone(),
+        };
         let brief = serde_json::to_vec(&brief).map_err(|error| Error::usage(error.to_string()))?;
         let options = Options::new().cwd(folder).input(brief).changes(false);
         let (program, args) = (recorder.into(), judge_args().map(OsString::from));
@@ -120,10 +134,11 @@ fn judge_args() -> [String; 2] {
 
 /// The other end of [`Confined::accept`].
 pub(crate) fn judge(brief: impl Read, cancel: &Cancel) -> Result<Acceptance> {
-    let Brief { judging, log_dir, registry } =
+    let Brief { judging, log_dir, registry, trusted } =
         serde_json::from_reader(brief).map_err(|error| Error::usage(format!("cannot read what to judge: {error}")))?;
     let gateway = Gateway::new().log_dir(PathBuf::from(log_dir)).registry(registry.unpack()?).share_streams(false);
     let request = AcceptRequest::new(judging.task).dry_run(judging.dry_run).registered_checks_only(true).cancel(cancel);
-    let request = judging.report.into_iter().fold(request, AcceptRequest::report_text);
+    let mut request = judging.report.into_iter().fold(request, AcceptRequest::report_text);
+    request.checks.trusted = trusted;
     Gateway { own_logs_only: true, ..gateway }.accept(&judging.seal.into_iter().fold(request, AcceptRequest::seal))
 }

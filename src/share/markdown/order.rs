@@ -3,8 +3,9 @@
 use super::document::{Document, row, span, table};
 use crate::base::text::excerpt;
 use crate::share::review::Review;
+use crate::store::records::SealedRecord;
 use crate::task::standing::Standing;
-use crate::work::order::{Order, SealedRecord};
+use crate::work::order::Order;
 
 pub(crate) fn order(document: &mut Document<'_>, order: &Order) {
     document.paragraph("### Order");
@@ -17,17 +18,18 @@ pub(crate) fn order(document: &mut Document<'_>, order: &Order) {
 
     let delegates: Vec<String> = order.delegates.iter().map(|delegate| delegate.name.clone()).collect();
     let mut terms = Vec::new();
-    if order.read_only {
+    if order.terms.read_only {
         terms.push("- Read-only: no file may change.".into());
     }
     for (name, values) in
-        [("To be done by", &delegates), ("May change", &order.scope), ("Must not change", &order.protect)]
+        [("To be done by", &delegates), ("May change", &order.terms.scope), ("Must not change", &order.terms.protect)]
     {
         if !values.is_empty() {
             terms.push(format!("- {name}: {}", document.code(&values.join(", "), 400)));
         }
     }
     terms.extend(order.record.as_ref().map(|record| format!("- Ordered {}", sealed(document, record))));
+    terms.extend(order.amendments.iter().map(|it| format!("- Amended: {}", document.code(&it.changes, 400))));
     terms.extend(order.warnings.iter().map(|warning| format!("- Warning: {}", document.code(warning, 400))));
     document.block("", &terms, 3000, "term");
 }
@@ -61,11 +63,21 @@ pub(crate) fn acceptance(document: &mut Document<'_>, review: &Review<'_>) {
     let (mut rows, mut remarks) = (Vec::new(), Vec::new());
     for criterion in &acceptance.criteria {
         let mark = criterion.ok.map_or("not judged", |ok| if ok { "ok" } else { "**FAILED**" });
-        rows.push(row(&[document.cell(&criterion.name, 20), mark.into(), document.cell(&criterion.summary, 240)]));
+        rows.push(row(&[document.cell(&criterion.label(), 20), mark.into(), document.cell(&criterion.summary, 240)]));
         // The summary is the first fault.
-        remarks.extend(criterion.faults.iter().skip(1).map(|fault| format!("{}: {fault}", criterion.name)));
+        remarks.extend(criterion.faults.iter().skip(1).map(|fault| format!("{}: {fault}", criterion.label())));
     }
     document.block(&table(&["Criterion", "Result", "Why"]), &rows, 4000, "row");
+    if let Some(tests) = &acceptance.tests {
+        document
+            .paragraph(format!("Tests: {} passed, {} failed, {} skipped.", tests.passed, tests.failed, tests.skipped));
+        remarks.extend(
+            tests
+                .lists()
+                .map(|(label, ids)| format!("{label} ({}): {}", ids.len(), ids[..ids.len().min(10)].join(", "))),
+        );
+    }
+    remarks.extend(acceptance.remedy.iter().map(|command| format!("to allow it: {command}")));
     let changed = task.standing.changed_files.iter().map(|path| format!("changed since: {path}"));
     let landing = acceptance.landing_remarks().into_iter().chain(changed);
     let warnings = acceptance.warnings.iter().map(|warning| format!("warning: {warning}"));
@@ -87,7 +99,7 @@ pub(crate) fn checks(document: &mut Document<'_>, review: &Review<'_>) {
         rows.push(row(&[document.cell(&check.command, 120), result, number.map(usize::to_string).unwrap_or_default()]));
     }
     if rows.is_empty() {
-        for check in task.standing.order.iter().flat_map(|order| &order.checks) {
+        for check in task.standing.order.iter().flat_map(|order| &order.terms.checks) {
             rows.push(row(&[&document.cell(&check.command, 120), "not judged", ""]));
         }
     }

@@ -14,10 +14,11 @@ use super::review::Review;
 use super::shown::Shown;
 use crate::base::clock::Moment;
 use crate::model::{Format, Spend, State, Verdict};
+use crate::store::records::SealedRecord;
 use crate::store::{Query, Store};
 use crate::task::standing::Standing;
 use crate::task::{Atom, Link, LinkKind, Task};
-use crate::work::order::{Order, SealedRecord};
+use crate::work::order::Order;
 
 const TEXT: usize = 2 << 10;
 /// The limit that OpenTelemetry's own libraries have by default.

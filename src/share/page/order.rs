@@ -8,7 +8,8 @@ use crate::model::Verdict;
 use crate::share::clip::first_words;
 use crate::share::mask::Redactor;
 use crate::task::Task;
-use crate::work::acceptance::{CheckRun, Criterion};
+use crate::work::acceptance::Criterion;
+use crate::work::checks::CheckRun;
 use crate::work::order::Order;
 
 /// How many of a criterion's faults are shown.
@@ -46,8 +47,9 @@ impl OrderView {
         let (order, acceptance) = (task.standing.order.as_ref(), task.standing.acceptance.as_ref());
         let criteria = acceptance.map_or(&[][..], |acceptance| &acceptance.criteria);
         let failed = criteria.iter().filter(|criterion| criterion.ok == Some(false));
-        let mut remarks: Vec<String> =
-            failed.map(|it| format!("{}: {}", it.name, first_words(&numbered(task, &it.summary), redactor))).collect();
+        let mut remarks: Vec<String> = failed
+            .map(|it| format!("{}: {}", it.label(), first_words(&numbered(task, &it.summary), redactor)))
+            .collect();
         remarks.extend(task.outcome_remarks().iter().map(|it| redactor.text(&numbered(task, it))));
         let record = acceptance.and_then(|acceptance| acceptance.record.as_ref());
         let mut terms = order.map(|order| terms(order, redactor)).unwrap_or_default();
@@ -80,11 +82,12 @@ fn numbered(task: &Task, text: &str) -> String {
 fn terms(order: &Order, redactor: &mut Redactor) -> Vec<Fact> {
     let list = |items: &[String], if_none: &str| if items.is_empty() { if_none.to_owned() } else { items.join(", ") };
     let delegates: Vec<String> = order.delegates.iter().map(|delegate| delegate.name.clone()).collect();
-    let scope = if order.read_only { "no file".into() } else { list(&order.scope, "any file") };
+    let scope = if order.terms.read_only { "no file".into() } else { list(&order.terms.scope, "any file") };
     let mut terms = vec![("done by", list(&delegates, "any call of the task")), ("may change", scope)];
-    if !order.protect.is_empty() {
-        terms.push(("protected", order.protect.join(", ")));
+    if !order.terms.protect.is_empty() {
+        terms.push(("protected", order.terms.protect.join(", ")));
     }
+    terms.extend(order.amendments.iter().map(|amendment| ("amended", amendment.changes.clone())));
     terms.extend(order.record.as_ref().map(|record| ("order's seal", record.seal.chars().take(16).collect())));
     terms.into_iter().map(|(name, value)| Fact { name, value: redactor.text(&value) }).collect()
 }
@@ -93,8 +96,8 @@ fn terms(order: &Order, redactor: &mut Redactor) -> Vec<Fact> {
 fn checks(task: &Task, calls: &[Heading], redactor: &mut Redactor) -> Vec<Mark> {
     let mut runs = task.standing.acceptance.as_ref().map(|acceptance| acceptance.checks.clone()).unwrap_or_default();
     if runs.is_empty() {
-        let ordered = task.standing.order.iter().flat_map(|order| &order.checks);
-        runs.extend(ordered.map(|check| CheckRun { command: check.command.clone(), call: None, fault: None }));
+        let ordered = task.standing.order.iter().flat_map(|order| &order.terms.checks);
+        runs.extend(ordered.map(|check| CheckRun { command: check.command.clone(), ..CheckRun::default() }));
     }
     let (numbers, mut marks) = (task.numbers(), Vec::new());
     for run in &runs {
@@ -128,7 +131,7 @@ impl Mark {
         Self {
             tone,
             label,
-            name: redactor.text(&criterion.name),
+            name: redactor.text(&criterion.label()),
             words: redactor.text(&numbered(task, &words.join("\n"))),
             call: None,
         }

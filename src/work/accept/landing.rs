@@ -3,13 +3,11 @@
 use std::path::Path;
 
 use super::sealing::Attached;
-use crate::base::digest::random_tag;
 use crate::base::text::{excerpt, printable, shell_quote};
 use crate::model::{Error, Result};
 use crate::work::accept::request::AcceptRequest;
-use crate::work::acceptance::{ACCEPTANCE, Acceptance, CheckRun};
+use crate::work::acceptance::{ACCEPTANCE, Acceptance};
 use crate::work::order::Order;
-use crate::work::order::make::plain_name;
 use crate::work::order::opened::Ordered;
 use crate::workspace::landing::Landing;
 use crate::workspace::trees::{Tree, TreeId, Trees, Work};
@@ -99,9 +97,9 @@ impl Ordered<'_> {
     ) -> Result<Acceptance> {
         let mut target = self.origin()?;
         let (trees, root) = (target.trees(&self.order.task)?, target.root().to_owned());
-        let mut landing = Landing::begin(&mut target, &trees, &request.options.cancel)?;
+        let mut landing = Landing::begin(&mut target, &trees, &request.checks.cancel)?;
         self.check_branch(&root, request)?;
-        let mut check = |merged: &Tree| self.check_merged(&trees, merged, request, &mut acceptance.checks);
+        let mut check = |merged: &Tree| self.check_merged(&trees, (work, merged), request, acceptance);
         let merge = landing.merge(std::slice::from_ref(work), &mut check)?;
         self.check_branch(&root, request)?;
         let draft = self.store.draft_record(ACCEPTANCE, &self.order.task);
@@ -148,7 +146,7 @@ impl Ordered<'_> {
         let mut on = |parent: Option<&str>| -> Result<Commit> {
             let commit = branch.prepare(work, parent)?;
             if commit.files.files != work.end.files {
-                self.check_merged(&trees, &commit.files, request, &mut acceptance.checks)?;
+                self.check_merged(&trees, (work, &commit.files), request, acceptance)?;
             }
             Ok(commit)
         };
@@ -166,31 +164,23 @@ impl Ordered<'_> {
         branch.create(&commit, own_tip.as_deref(), &message(&self.order, seal)).map(|()| sealed)
     }
 
-    /// Runs the checks on files that are not those which were judged, in a worktree that goes afterwards.
+    /// Runs the checks on files that are not those which were judged, with the user's dependencies as they are now.
     fn check_merged(
         &self,
         trees: &Trees,
-        merged: &Tree,
+        (work, merged): (&Work, &Tree),
         request: &AcceptRequest,
-        runs: &mut Vec<CheckRun>,
+        acceptance: &mut Acceptance,
     ) -> Result<()> {
-        if self.order.checks.is_empty() {
+        if self.order.terms.checks.is_empty() {
             return Ok(());
         }
-        let origin = self.origin()?;
-        let copy = origin.create_worktree(
-            trees,
-            merged,
-            &format!("{}-merged-{}", plain_name(&self.order.task), random_tag()),
-        )?;
-        let lender =
-            Some(self.order.root.as_str()).filter(|root| Path::new(root).exists()).or(self.order.origin.as_deref());
-        let mut lender = self.workspace_at(lender.unwrap_or(&self.order.root))?;
-        let listed = lender.snapshot()?;
-        copy.borrow_ignored_files(lender.root(), &listed)?;
-        let ran = self.run_checks(copy.path(), request)?;
+        let ignored = self.ignored_now(trees, &work.start)?;
+        let mut bench = self.bench(&self.order.terms, trees, &ignored, &request.checks)?;
+        bench.consider(work)?;
+        let ran = bench.try_merged(merged, acceptance.tests.as_ref().map_or(&[], |tests| &tests.flaky))?;
         let fault = ran.iter().find_map(|run| Some(format!("`{}` {}", run.command, run.fault.as_ref()?)));
-        runs.extend(ran);
+        acceptance.checks.extend(ran);
         fault.map_or(Ok(()), |fault| Err(Error::invalid(format!("on the merged result, {fault}"))))
     }
 }

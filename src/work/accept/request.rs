@@ -1,23 +1,22 @@
 //! How a task is to be judged, and where its work is to land.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use crate::base::files;
+use crate::base::text::shell_quote;
 use crate::base::units::show_size;
-use crate::exec::Cancel;
 use crate::model::{Error, Result};
-use crate::plan::Options;
 use crate::spec::source::read_file;
 use crate::verify::report::MAX_REPORT;
 use crate::work::accept::record::Report;
+use crate::work::checks::{CheckOptions, check_options};
 
 /// How to judge a task, for [`Gateway::accept`](crate::Gateway::accept).
 ///
 /// ```
 /// let request = cli_gateway::AcceptRequest::new("fix-login").report_file("report.md").seal("9c1f03aa5e7b2d10");
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AcceptRequest {
     pub(super) task: String,
@@ -27,9 +26,7 @@ pub struct AcceptRequest {
     pub(crate) onto: Option<String>,
     pub(crate) branch: Option<String>,
     pub(super) dry_run: bool,
-    pub(crate) registered_checks_only: bool,
-    /// What each check's call gets.
-    pub(crate) options: Options,
+    pub(crate) checks: CheckOptions,
 }
 
 #[derive(Clone, Debug)]
@@ -41,19 +38,7 @@ enum ReportSource {
 impl AcceptRequest {
     /// Judges the task by its order, runs its checks, and records the outcome.
     pub fn new(task: impl Into<String>) -> Self {
-        let task = task.into();
-        let options = Options::new().task(&task);
-        Self {
-            task,
-            report: None,
-            seal: None,
-            apply: false,
-            onto: None,
-            branch: None,
-            dry_run: false,
-            registered_checks_only: false,
-            options,
-        }
+        Self { task: task.into(), ..Self::default() }
     }
 
     /// The operator's report must verify, and cite every failed call. The file may be in the tree.
@@ -92,20 +77,7 @@ impl AcceptRequest {
         Self { dry_run, ..self }
     }
 
-    /// With `true`, a check fails unrun unless it is a registered CLI that is no agent, within that CLI's policy.
-    pub fn registered_checks_only(self, only: bool) -> Self {
-        Self { registered_checks_only: only, ..self }
-    }
-
-    /// Ends each check after this long.
-    pub fn timeout(self, limit: Duration) -> Self {
-        Self { options: self.options.timeout(limit), ..self }
-    }
-
-    /// Lets another thread stop the checks, which rejects the work.
-    pub fn cancel(self, handle: &Cancel) -> Self {
-        Self { options: self.options.cancel(handle), ..self }
-    }
+    check_options!();
 
     pub(super) fn validate(&self) -> Result<()> {
         let faults = [
@@ -115,6 +87,13 @@ impl AcceptRequest {
         ];
         let fault = faults.into_iter().find(|(holds, ..)| *holds);
         fault.map_or(Ok(()), |(_, argument, fault)| Err(Error::usage(fault).with_argument(argument)))
+    }
+
+    /// The options of the command that say where the work is to land, each after a space.
+    pub(super) fn landing_options(&self) -> String {
+        let named = [("--onto", &self.onto), ("--branch", &self.branch)];
+        let named = named.into_iter().filter_map(|(option, name)| Some(shell_quote(&[option, name.as_ref()?])));
+        self.apply.then(|| "--apply".into()).into_iter().chain(named).map(|words| format!(" {words}")).collect()
     }
 
     pub(super) fn lands(&self) -> bool {

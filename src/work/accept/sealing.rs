@@ -6,32 +6,38 @@ use std::io::{self, BufWriter, Seek, Write};
 use super::record::Report;
 use crate::model::{Context, Result};
 use crate::store::Store;
-use crate::store::records::Draft;
+use crate::store::records::{Draft, SealedRecord};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance};
-use crate::work::order::SealedRecord;
-use crate::workspace::{Comparison, RecordedChanges};
+use crate::workspace::trees::{Tree, Trees};
+use crate::workspace::{RecordedChanges, TreeState, Workspace};
 
-pub(super) const REPORT_SECTION: &str = "report";
+pub(crate) const REPORT_SECTION: &str = "report";
 
 /// The sections of the record.
 #[derive(Default)]
-pub(super) struct Attached {
-    pub(super) report: Option<Report>,
+pub(crate) struct Attached {
+    pub(crate) report: Option<Report>,
     changes: Option<(RecordedChanges, File)>,
 }
 
 impl Attached {
-    pub(super) fn of(report: Option<Report>) -> Self {
+    pub(crate) fn of(report: Option<Report>) -> Self {
         Self { report, changes: None }
     }
 
     /// The patch waits in a file that has no name, so that no kill leaves it behind.
-    pub(super) fn add_changes(
+    pub(crate) fn add_changes(
         &mut self,
         store: &Store,
-        changes: RecordedChanges,
-        comparison: &Comparison<'_>,
+        workspace: &mut Workspace,
+        trees: &Trees,
+        (before, kept): (&TreeState, &Tree),
+        after: &TreeState,
     ) -> Result<()> {
+        let root = workspace.root().to_string_lossy().into_owned();
+        let comparison = workspace.compare_with_kept(trees, (before, kept), after)?;
+        let (before, after, files) = (before.name(), after.name(), comparison.files.clone());
+        let changes = RecordedChanges { root, before, after, overlaps: Vec::new(), files, kept: None };
         let spool = || {
             let mut out = BufWriter::new(tempfile::tempfile_in(&store.dir)?);
             comparison.write_patch(&mut out)?;
@@ -42,7 +48,7 @@ impl Attached {
     }
 
     /// A dry run gets no record.
-    pub(super) fn write(&self, store: &Store, acceptance: Acceptance) -> Result<Acceptance> {
+    pub(crate) fn write(&self, store: &Store, acceptance: Acceptance) -> Result<Acceptance> {
         if acceptance.dry_run {
             Ok(acceptance)
         } else {
@@ -50,7 +56,7 @@ impl Attached {
         }
     }
 
-    pub(super) fn seal(&self, draft: &Draft<'_>, acceptance: Acceptance) -> Result<Acceptance> {
+    pub(crate) fn seal(&self, draft: &Draft<'_>, acceptance: Acceptance) -> Result<Acceptance> {
         let acceptance = Acceptance { record: None, ..acceptance };
         let record = draft.write(&acceptance, |writer| {
             if let Some((changes, patch)) = &self.changes {

@@ -59,7 +59,7 @@ impl<'a> Guards<'a> {
         let Some((root, mark)) = root.zip(plan.chain.as_mut().filter(|mark| !mark.check)) else { return Ok(()) };
         let tree = self.guarded_tree(&root)?;
         if item.calls.is_empty() {
-            self.warn_of_unmatched_globs(place, &root, &tree)?;
+            self.refuse_unmatched_globs(place, &root, &tree)?;
         }
         let own = self.context.edits().own_files([plan.element.as_str()].into_iter())?;
         let may_hide = |path: &TreePath| path.is_ignore_file() && !node.bounds.protect.is_empty();
@@ -80,14 +80,18 @@ impl<'a> Guards<'a> {
     }
 
     /// It is asked as the step starts, since an earlier step may write the files.
-    pub(crate) fn warn_of_unmatched_globs(&self, place: usize, root: &Path, tree: &TreeState) -> Result<()> {
+    pub(crate) fn refuse_unmatched_globs(&self, place: usize, root: &Path, tree: &TreeState) -> Result<()> {
         let node = &self.context.checked.nodes[place];
-        for glob in Globs::unmatched(&node.step.expect.protect, tree)? {
-            let (step, root) = (&node.id, root.display());
-            self.context
-                .warn(format!("the protected glob `{glob}` of `{step}` matches no file; globs start at {root}"));
+        let (step, globs, mut files) = (&node.id, &node.step.expect.protect, tree.paths().collect::<Vec<_>>());
+        if Globs::unmatched(globs, &files)?.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let ignored = self.context.workspace(root)?.ignored_files(&[tree])?;
+        files.extend(ignored.paths());
+        let refuse = |glob| {
+            format!("the protected glob `{glob}` of `{step}` matches no file; globs start at {}", root.display())
+        };
+        Globs::unmatched(globs, &files)?.first().map_or(Ok(()), |glob| Err(Error::invalid(refuse(glob))))
     }
 
     /// Why the item's changes fail `expect.scope` or `expect.protect`.

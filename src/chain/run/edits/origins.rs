@@ -52,7 +52,7 @@ impl Guards<'_> {
     pub(crate) fn watch_origin(&self, place: usize, root: &Path) -> Result<()> {
         if let Entry::Vacant(entry) = locked(&self.origins).0.entry((place, root.to_owned())) {
             let tree = self.guarded_tree(root)?;
-            self.warn_of_unmatched_globs(place, root, &tree)?;
+            self.refuse_unmatched_globs(place, root, &tree)?;
             entry.insert(tree);
         }
         Ok(())

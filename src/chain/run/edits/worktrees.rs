@@ -76,7 +76,8 @@ impl<'a> Worktrees<'a> {
         }
         let tree = origin.read_tree(&trees, [])?;
         trees.keep(&tree)?;
-        let mut worktree = origin.create_worktree(&trees, &tree, &name)?;
+        let mut worktree =
+            origin.create_worktree(&trees, &tree, &origin.ignored_files(&[&tree.files])?, &name, false)?;
         drop(worktrees);
 
         plan.cwd.iter().try_for_each(fs::create_dir_all).at("make a folder in", worktree.path())?;

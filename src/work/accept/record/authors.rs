@@ -59,11 +59,6 @@ impl<'a> Tracer<'a> {
         Self { case, calls, windows: windows_of(calls), sightings }
     }
 
-    /// The files that any call saw change.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &'a TreePath> {
-        self.sightings.keys().copied()
-    }
-
     pub(crate) fn follow(&self, path: &TreePath) -> Trail<'a> {
         let sightings = self.sightings.get(path).map_or(&[][..], Vec::as_slice);
         let mut windows: BTreeMap<usize, Vec<Sighting<'a>>> = BTreeMap::new();
@@ -71,29 +66,21 @@ impl<'a> Tracer<'a> {
             windows.entry(self.windows[sighting.place]).or_default().push(*sighting);
         }
         let at_order = self.case.at_order.get(path);
-        let mut walk =
-            Walk { tracer: self, sightings, at_order, content: at_order, last: None, trail: Trail::default() };
-        let mut before_checks = Some(self.case.before_checks.get(path));
+        let mut walk = Walk {
+            tracer: self,
+            sightings,
+            at_order,
+            indexed: self.case.indexed.get(path),
+            content: at_order,
+            last: None,
+            trail: Trail::default(),
+        };
         for window in windows.values() {
-            if self.is_a_check_of_now(window[0].call)
-                && let Some(found) = before_checks.take()
-            {
-                walk.expect(found, None);
-            }
             walk.pass(window);
             walk.trail.faults.extend(window.iter().find_map(|sighting| self.doubt(path, sighting.call)));
         }
-        if let Some(found) = before_checks {
-            walk.expect(found, None);
-        }
-        if walk.content != self.case.now.get(path) {
-            walk.trail.faults.push("changed while the checks ran, and outside their calls".into());
-        }
+        walk.expect(self.case.now.get(path), None);
         walk.trail
-    }
-
-    fn is_a_check_of_now(&self, call: &Call) -> bool {
-        self.case.checks.unwrap_or_default().iter().any(|run| run.call.as_ref() == Some(&call.id))
     }
 
     /// Why a change that was made during this call may be another's.
@@ -115,6 +102,8 @@ struct Walk<'t, 'a> {
     tracer: &'t Tracer<'a>,
     sightings: &'t [Sighting<'a>],
     at_order: Option<&'a Content>,
+    /// What a call would have taken that for.
+    indexed: Option<&'a Content>,
     /// What the file should hold at this point.
     content: Option<&'a Content>,
     /// The call that left it so.
@@ -144,6 +133,7 @@ impl<'a> Walk<'_, 'a> {
 
     /// Notes a break unless the file was found as it was left. `next` is the call that found it.
     fn expect(&mut self, found: Option<&'a Content>, next: Option<&Call>) {
+        let found = if found.is_some() && found == self.indexed && self.last.is_none() { self.at_order } else { found };
         // Anyone may clear away what only a check wrote.
         let is_cleared = self.trail.workers.is_empty() && found == self.at_order;
         if found != self.content && !is_cleared {

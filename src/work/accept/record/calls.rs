@@ -12,8 +12,9 @@ use crate::plan::format::has_any;
 use crate::store::ledger::history::Damage;
 use crate::store::{Query, Row, Store};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance, Author, Criterion};
+use crate::work::checks::{OrderCheck, SealedProgram};
 use crate::work::judge::{Fault, FaultKind};
-use crate::work::order::{Delegate, Order, OrderCheck, SealedProgram};
+use crate::work::order::{Delegate, Order};
 use crate::workspace::{Content, RecordedChanges, TreePath};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,10 +81,15 @@ impl Calls {
     pub(crate) fn gather(store: &Store, case: &Case<'_>) -> Result<Self> {
         // Before the ledger is read, so that a call which ends in between is seen as running or as intact.
         let rows = store.select(&Query { task: Some(&case.order.task), ..Query::default() })?;
-        let states: HashMap<&str, State> =
-            rows.iter().filter_map(|row| Some((row.id.as_str(), store.open_listed(&row.id)?.log.state))).collect();
+        let logs: HashMap<&str, (State, bool)> = rows
+            .iter()
+            .filter_map(|row| {
+                let log = store.open_listed(&row.id)?.log;
+                Some((row.id.as_str(), (log.state, log.header.trial.is_some())))
+            })
+            .collect();
         let history = store.history(&case.order.task)?;
-        let ordered = history.entry(&case.record.id).sealed;
+        let ordered = history.entry(case.order_id).sealed;
         let damage = history.damage(store, ordered);
         let since_order = history.entries.iter().filter(|(_, entry)| entry.sealed > ordered);
         let mut intact: HashMap<String, usize> =
@@ -93,7 +99,7 @@ impl Calls {
 
         // Only among the lines of an older ledger, which notes no starts, does the clock decide.
         let start_of = |id: &str, time: i64| (history.entry(id).started, time);
-        let mut rows: Vec<&Row> = rows.iter().filter(|row| !case.inside.contains(&row.id)).collect();
+        let mut rows: Vec<&Row> = rows.iter().filter(|row| !case.inside.contains(&row.id.as_str())).collect();
         rows.sort_by_cached_key(|row| start_of(&row.id, row.started));
         let mut patches = Patch::all(store, case, &intact)?;
         let applied = patches.iter().flat_map(|patch| patch.applied.calls.clone()).collect();
@@ -108,14 +114,17 @@ impl Calls {
                 calls.all.push(patch.as_call(store, case, &calls)?);
             }
             let entry = history.entry(&row.id);
-            match states.get(row.id.as_str()) {
+            match logs.get(row.id.as_str()) {
                 None => {}
-                Some(State::Running) => calls.running.push(row.id.clone()),
+                // The judge's own runs are in a copy, and may have been cut short.
+                Some((_, true)) if entry.sealed.is_none() || entry.sealed < ordered => {}
+                Some((State::Running, _)) => calls.running.push(row.id.clone()),
                 Some(_) if entry.started.or(entry.sealed).is_some_and(|line| Some(line) < ordered) => {
                     calls.warnings.push(format!("{} started before the order, and does not count", row.id));
                 }
-                Some(_) => {
-                    calls.add(case, &store.open(&row.id)?, intact.get(&row.id).copied(), own.contains(&row.id))?
+                Some((_, is_trial)) => {
+                    let is_own = *is_trial || own.contains(&row.id);
+                    calls.add(store, case, &store.open(&row.id)?, intact.get(&row.id).copied(), is_own)?;
                 }
             }
         }
@@ -125,7 +134,14 @@ impl Calls {
         Ok(calls)
     }
 
-    fn add(&mut self, case: &Case<'_>, recording: &Recording, ended: Option<usize>, is_own: bool) -> Result<()> {
+    fn add(
+        &mut self,
+        store: &Store,
+        case: &Case<'_>,
+        recording: &Recording,
+        ended: Option<usize>,
+        is_own: bool,
+    ) -> Result<()> {
         let (log, id) = (&recording.log, recording.log.id());
         let changes = match ended {
             Some(_) => recording.recorded_changes().at("read", recording.path())?,
@@ -145,6 +161,8 @@ impl Calls {
             Some(_) if made_by_accept => Role::Check,
             Some(_) => role_of(case, &log.header, self.applied.contains(&id)),
         };
+        let may_write =
+            |id: &String| !store.open_listed(id).is_some_and(|it| it.log.header.access.as_deref() == Some("read"));
         self.places.insert(id.clone(), self.all.len());
         self.all.push(Call {
             id,
@@ -155,7 +173,7 @@ impl Calls {
             failed: has_failed(recording)?,
             made_by_accept,
             edits: changes.as_ref().and_then(|changes| edits_under(case.root(), changes)),
-            overlaps: changes.map(|changes| changes.overlaps).unwrap_or_default(),
+            overlaps: changes.into_iter().flat_map(|changes| changes.overlaps).filter(may_write).collect(),
             makers: BTreeMap::new(),
         });
         Ok(())
@@ -203,9 +221,9 @@ pub(crate) fn has_failed(call: &Recording) -> Result<bool> {
     Ok(call.log.seal.is_some() && !went_well)
 }
 
-/// Only a sealed acceptance can say that a call was its own, so nothing in a call's log passes it off as one.
+/// The checks of acceptances from before a call's header said that it is one.
 fn made_by_accept(store: &Store, case: &Case<'_>, intact: &HashMap<String, usize>) -> Result<HashSet<String>> {
-    let mut runs = case.checks.unwrap_or_default().to_vec();
+    let mut runs = Vec::new();
     for record in store.records(&case.order.task, Some(ACCEPTANCE))? {
         if intact.contains_key(&record.log.id()) {
             runs.extend(record.body::<Acceptance>()?.checks);
@@ -225,7 +243,8 @@ fn role_of(case: &Case<'_>, header: &Header, was_applied: bool) -> Role {
     if worker == Role::Worker && !folder.starts_with(case.root()) {
         return Role::Bystander(format!("ran in {}, outside the order's tree", folder.display()));
     }
-    if folder == Path::new(&order.folder) && order.checks.iter().any(|check| is_run_of(check, header)) {
+    let runs_here = |check: &OrderCheck| folder == Path::new(if check.in_root { &order.root } else { &order.folder });
+    if order.terms.checks.iter().any(|check| runs_here(check) && is_run_of(check, header, order)) {
         return Role::Check;
     }
     if order.delegates.is_empty() {
@@ -233,7 +252,7 @@ fn role_of(case: &Case<'_>, header: &Header, was_applied: bool) -> Role {
     }
     match order.delegates.iter().find(|delegate| delegate.name == header.element) {
         None => Role::Bystander("is no delegate's".into()),
-        Some(delegate) => why_not_prompted(delegate, header).map_or(worker, Role::Bystander),
+        Some(delegate) => why_not_prompted(delegate, header, order).map_or(worker, Role::Bystander),
     }
 }
 
@@ -241,17 +260,23 @@ fn program_of(header: &Header) -> Option<SealedProgram> {
     Some(SealedProgram { path: header.program.clone()?, target: header.program_target.clone() })
 }
 
-fn is_run_of(check: &OrderCheck, header: &Header) -> bool {
-    program_of(header).as_ref() == Some(&check.program)
+fn is_run_of(check: &OrderCheck, header: &Header, order: &Order) -> bool {
+    program_of(header).is_some_and(|program| is_sealed(&program, &check.program, order))
         && header.prompt.is_none()
         && header.asked_text().get(1..) == check.argv.get(1..)
         // A variable can make the same command do something else. A registered CLI has its spec's.
         && (check.registered || header.env_overrides.is_empty())
 }
 
-fn why_not_prompted(delegate: &Delegate, header: &Header) -> Option<String> {
+/// A program of the project's own was sealed in the user's tree, and runs in the worktree.
+fn is_sealed(program: &SealedProgram, sealed: &SealedProgram, order: &Order) -> bool {
+    let inner = order.origin.as_ref().and_then(|origin| Path::new(&sealed.path).strip_prefix(origin).ok());
+    program == sealed || inner.is_some_and(|inner| Path::new(&program.path) == Path::new(&order.root).join(inner))
+}
+
+fn why_not_prompted(delegate: &Delegate, header: &Header, order: &Order) -> Option<String> {
     let Some(program) = program_of(header) else { return Some("started no program".into()) };
-    if program != delegate.program {
+    if !is_sealed(&program, &delegate.program, order) {
         return Some(format!("ran {program}, and the order has {}", delegate.program));
     }
     (!is_prompt(header, &delegate.headless, &delegate.idle)).then(|| "was no headless prompt".into())

@@ -6,82 +6,85 @@ use std::path::Path;
 use super::Case;
 use super::authors::{Tracer, Trail};
 use super::calls::{Calls, Role};
-use crate::base::text::count;
 use crate::call::net_change::hidden_by;
-use crate::model::{ChangeStatus, Result};
+use crate::model::Result;
 use crate::spec::source::read_file;
 use crate::store::Store;
 use crate::work::acceptance::{Criterion, JudgedFile};
 use crate::work::judge::{Change, ChangeKind, Fault, FaultKind};
+use crate::workspace::copy::is_cache_file;
 use crate::workspace::trees::Work;
 use crate::workspace::{Globs, TreePath};
+
+const CHECK: &str = "check";
+const CACHE: &str = "cache";
+/// Installed dependencies that git does not ignore are thousands of files, and none is of interest.
+const MOST_LISTED: usize = 20;
 
 pub(crate) struct Files {
     pub(crate) listed: Vec<JudgedFile>,
     pub(crate) work: Vec<TreePath>,
     pub(crate) by_products: BTreeSet<TreePath>,
     pub(crate) authors: Criterion,
-    pub(crate) scope: Criterion,
+    pub(crate) scope: Vec<Fault>,
     pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Files> {
     let (order, tracer, sorter) = (case.order, Tracer::new(case, calls), Sorter::new(case, calls)?);
-    let mut paths: BTreeSet<TreePath> = tracer.paths().cloned().collect();
-    paths.extend(case.at_order.differences(case.before_checks));
-    paths.extend(case.at_order.differences(case.now));
-
+    // A file that was put back as it was is none of them.
+    let paths = case.at_order.differences(case.now);
     let (bounds, mut listed, mut work, mut warnings, mut changes) =
-        (order.bounds()?, Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        (order.terms.bounds()?, Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let is_running = |id| Fault::about(FaultKind::CallRunning, id, "is still running; wait for it or cancel it");
     let mut author_faults: Vec<Fault> = calls.running.iter().map(is_running).collect();
     let Work { start, end } = case.bytes;
     let has_other_bytes =
         |path: &TreePath| start.files.get(path).map(|it| &it.id) != end.files.get(path).map(|it| &it.id);
-    let unseen = case.bytes.paths().into_iter().filter(|path| !paths.contains(path) && has_other_bytes(path));
+    let unseen = case.bytes.paths().into_iter().filter(|it| paths.binary_search(it).is_err() && has_other_bytes(it));
     changes.extend(unseen.map(|path| Change { path, kind: ChangeKind::Aside }));
+    let untracked =
+        case.untracked.iter().filter(|path| !sorter.is_own_file(path) && sorter.report.as_ref() != Some(path));
+    changes.extend(untracked.map(|path| Change { path: path.clone(), kind: ChangeKind::Untracked }));
     let mut by_products = BTreeSet::new();
     for path in paths {
-        let (trail, status) = (tracer.follow(&path), status_of(case, &path));
+        let (trail, old) = (tracer.follow(&path), case.at_order.get(&path));
         let by_product = sorter.by_product(&path, &trail);
-        let unexplained = if by_product.is_some() { &[][..] } else { &trail.faults };
-        // A check that puts a file back does not undo that it was changed.
-        let differs = status.is_some() || case.at_order.get(&path) != case.before_checks.get(&path);
-        if !differs && unexplained.is_empty() {
+        if by_product == Some(CACHE) && by_products.len() > MOST_LISTED {
+            by_products.insert(path);
             continue;
         }
+        let unexplained = if by_product.is_some() || bounds.allow.matches(&path) { &[][..] } else { &trail.faults };
         let change = Change {
             path: path.clone(),
             kind: if by_product.is_some() { ChangeKind::Aside } else { ChangeKind::Work },
         };
-        let trespass = bounds.fault_of(&change).filter(|_| differs);
+        // What a run of the tests leaves among protected ones has changed none.
+        let is_left_behind = old.is_none() && matches!(by_product, Some(CACHE | CHECK | "ignores_itself"));
+        let trespass = bounds.fault_of(&change).filter(|_| !is_left_behind);
         author_faults.extend(unexplained.iter().map(|fault| Fault::about(FaultKind::AuthorUnknown, &path, fault)));
-        changes.extend(differs.then_some(change));
-        if let Some(check) = trail.checks.last()
-            && (case.at_order.get(&path).is_some() || !trail.workers.is_empty())
-        {
+        changes.extend((!is_left_behind).then_some(change));
+        if let Some(check) = trail.checks.last().filter(|_| !is_left_behind) {
             let is_left = order.origin.is_some() && by_product.is_some();
             let consequence = if is_left { "; that change is not applied with the work" } else { "" };
             warnings.push(format!("{path} changed during the check {}{consequence}", check.id));
         }
         let authors = trail.workers.iter().chain(&trail.checks);
         listed.push(JudgedFile {
-            path: path.to_string(),
-            status,
             authors: authors.flat_map(|call| call.authors_of(&path)).collect(),
             by_product: by_product.map(Into::into),
             faults: unexplained.iter().cloned().chain(trespass.map(|fault| fault.message)).collect(),
-            blob: None,
+            ..JudgedFile::of(&path, old, case.now.get(&path))
         });
-        if by_product.is_some() {
-            by_products.insert(path);
-        } else if status.is_some() {
-            work.push(path);
+        match by_product {
+            Some(_) => _ = by_products.insert(path),
+            None => work.push(path),
         }
     }
-    for file in work.iter().filter(|path| path.is_ignore_file() && !bounds.protect.is_empty()) {
+    for file in work.iter().filter(|path| path.is_ignore_file() && !order.terms.protect.is_empty()) {
         let workers = calls.all.iter().filter(|call| call.role == Role::Worker).map(|call| store.open(&call.id));
         let hidden = hidden_by(workers, &order.root, file, case.now)?;
+        changes.retain(|change| !hidden.contains(&change.path));
         changes.extend(hidden.into_iter().map(|path| Change { path, kind: ChangeKind::HiddenBy(file.clone()) }));
     }
     if !author_faults.is_empty() || !order.delegates.is_empty() {
@@ -92,27 +95,14 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>, calls: &Calls) -> Result<Fil
         true => "every change was made during a call of the task",
         false => "every change was made during a delegate's call",
     };
-    let scope_holds = match order.read_only {
-        true => "nothing changed".into(),
-        false => format!("{} changed, in scope and not protected", count(work.len(), "file")),
-    };
     Ok(Files {
         listed,
         work,
         by_products,
         authors: Criterion::judged("authors", authors_hold, author_faults),
-        scope: Criterion::judged("scope", scope_holds, bounds.judge(&changes)),
+        scope: bounds.judge(&changes),
         warnings,
     })
-}
-
-fn status_of(case: &Case<'_>, path: &TreePath) -> Option<ChangeStatus> {
-    match (case.at_order.get(path), case.now.get(path)) {
-        (old, new) if old == new => None,
-        (None, _) => Some(ChangeStatus::Added),
-        (_, None) => Some(ChangeStatus::Deleted),
-        _ => Some(ChangeStatus::Modified),
-    }
 }
 
 /// Tells work from by-products.
@@ -131,27 +121,33 @@ impl<'a> Sorter<'a> {
         let own_files = order.own_files.iter().filter(|(name, _)| was_called(name));
         Ok(Self {
             case,
-            scope: Globs::new(&order.scope)?,
+            scope: Globs::new(&order.terms.scope)?,
             own_files: own_files.map(|(_, globs)| Globs::new(globs)).collect::<Result<_>>()?,
             report: case.report.and_then(|report| TreePath::relative(case.root(), report.file.as_ref()?)),
         })
     }
 
+    fn is_own_file(&self, path: &TreePath) -> bool {
+        self.own_files.iter().any(|globs| globs.matches(path))
+    }
+
     fn by_product(&self, path: &TreePath, trail: &Trail<'_>) -> Option<&'static str> {
-        if self.own_files.iter().any(|globs| globs.matches(path)) {
+        let is_leftover = self.case.at_order.get(path).is_none() && self.case.leftovers.contains(path);
+        if self.is_own_file(path) {
             Some("own_file")
-        } else if !trail.checks.is_empty() && trail.workers.is_empty() && trail.faults.is_empty() {
-            Some("check")
+        } else if is_leftover || (!trail.checks.is_empty() && trail.workers.is_empty() && trail.faults.is_empty()) {
+            Some(CHECK)
         } else if self.report.as_ref() == Some(path) && !self.is_ordered_work(path, trail) {
             Some("report")
         } else {
-            self.marks_a_cache(path).then_some("ignores_itself")
+            let cache = || is_cache_file(self.case.root(), path, self.case.at_order).then_some(CACHE);
+            self.marks_a_cache(path).then_some("ignores_itself").or_else(cache)
         }
     }
 
     /// The goal may be to write the very file that is given as the report.
     fn is_ordered_work(&self, path: &TreePath, trail: &Trail<'_>) -> bool {
-        let is_named = !self.case.order.read_only && !self.scope.is_empty() && self.scope.matches(path);
+        let is_named = !self.case.order.terms.read_only && !self.scope.is_empty() && self.scope.matches(path);
         is_named && !trail.workers.is_empty() && trail.faults.is_empty()
     }
 

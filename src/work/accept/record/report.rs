@@ -72,7 +72,13 @@ pub(crate) fn failures_left_out(store: &Store, task: &str, verified: &mut Report
     let own: BTreeSet<&str> =
         acceptances.iter().flat_map(|it| &it.checks).filter_map(|run| run.call.as_deref()).collect();
     for call in verified.uncited.iter().filter(|call| !own.contains(call.id.as_str())) {
-        if store.open_listed(&call.id).map(|call| has_failed(&call)).transpose()? == Some(true) {
+        if store
+            .open_listed(&call.id)
+            .filter(|call| call.log.header.trial.is_none())
+            .map(|call| has_failed(&call))
+            .transpose()?
+            == Some(true)
+        {
             let check = Check::new("it cites every failed call", Some(left_out(&call.id).message));
             verified.claims.push(ReportClaim {
                 line: 1,
