@@ -5,6 +5,8 @@
 //!
 //! The files by which it signals to a test may start with `~/`, for a stand-in that runs in a worktree.
 
+mod runner;
+
 use std::fs::{self, File};
 use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
@@ -111,6 +113,7 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
                     thread::sleep(BEAT);
                 }
             }
+            "test" => runner::run(&next())?,
             "fail-without" if !located(&next()).exists() => process::exit(1),
             "fail-without" => {}
             "pause" => thread::sleep(Duration::from_millis(next().parse().expect("milliseconds"))),
