@@ -16,7 +16,8 @@ const additions = {
     ...(has('--reporter') ? [] : ['--reporter=default']),
     ...(has('--outputFile') ? [] : ['--reporter=junit', `--outputFile.junit=${file}`]),
   ],
-  mocha: () => (has('--reporter') || has('-R') ? [] : ['--reporter=tap']),
+  // It has one reporter, and the last that is named counts.
+  mocha: () => ['--reporter=tap'],
 };
 
 const runner = /^_?(jest|vitest|mocha)(\.[cm]?js)?$/.exec(path.basename(script));

@@ -67,6 +67,8 @@ pub(crate) struct OwnFolder {
 pub(crate) struct Arguments {
     /// It is held against the check's words, with the program by its bare name.
     pub(crate) command: Pattern,
+    /// Nothing is changed if this matches too.
+    pub(crate) unless: Option<Pattern>,
     /// Options to add, before any `--`.
     #[serde(default)]
     pub(crate) add: Vec<String>,
@@ -81,6 +83,8 @@ pub(crate) struct Arguments {
 pub(crate) struct Output {
     /// The others count from the first line that matches this.
     pub(crate) begins: Pattern,
+    /// Nothing counts unless some line matches this.
+    pub(crate) confirmed_by: Option<Pattern>,
     /// The first that matches a line says how a test went.
     pub(crate) cases: Vec<Case>,
     /// The case before this line was a group of tests.

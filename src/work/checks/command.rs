@@ -54,7 +54,7 @@ impl Desk {
         let refuse = |why: String| {
             Error::usage(printable(&format!("cannot use the check `{command}`: {why}"))).with_argument("check")
         };
-        let argv = split(command, cfg!(windows)).map_err(refuse)?;
+        let argv = words_of(command).map_err(refuse)?;
         let program = self.program_of_check(&argv, folder, registered).map_err(refuse)?;
         Ok(OrderCheck { command: command.into(), argv, program, registered, in_root: false })
     }
@@ -94,6 +94,10 @@ impl Desk {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         Ok(SealedProgram { path: text(&program.executable), target: program.target().as_deref().map(text) })
     }
+}
+
+pub(crate) fn words_of(command: &str) -> Result<Vec<String>, String> {
+    Some(split(command, cfg!(windows))?).filter(|words| !words.is_empty()).ok_or_else(|| "it is empty".into())
 }
 
 /// Splits as a POSIX shell does, except that on Windows a backslash is part of a path and escapes nothing.

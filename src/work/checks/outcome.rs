@@ -122,9 +122,12 @@ impl Bench<'_> {
             _ => Ending::CutShort,
         };
         if outcome.ending != Ending::Passed {
-            let how = result.error.clone().unwrap_or_else(|| format!("exit code {}", result.exit_status()));
+            let how = result
+                .error
+                .as_ref()
+                .map_or_else(|| format!("with exit code {}", result.exit_status()), |why| format!("({why})"));
             let last = outcome.output.lines().next_back().map(|line| format!(": {}", excerpt(line, 200)));
-            outcome.words = format!("fails, with {how}{}", last.unwrap_or_default());
+            outcome.words = format!("fails {how}{}", last.unwrap_or_default());
         } else if outcome.tests.failing().next().is_none() {
             outcome.output.clear();
         }

@@ -81,7 +81,12 @@ impl Runners {
     pub(crate) fn arguments(&self, argv: &[String]) -> Vec<String> {
         let mut args = argv[1..].to_vec();
         let line = [&[bare_name(&argv[0])], &args[..]].concat().join(" ");
-        for change in self.0.iter().flat_map(|runner| &runner.arguments).filter(|it| it.command.0.is_match(&line)) {
+        for change in self
+            .0
+            .iter()
+            .flat_map(|runner| &runner.arguments)
+            .filter(|it| it.command.0.is_match(&line) && !it.unless.iter().any(|it| it.0.is_match(&line)))
+        {
             args.retain(|word| !change.drop.contains(word) && !change.add.contains(word));
             let end = args.iter().position(|word| word == "--").unwrap_or(args.len());
             args.splice(end..end, change.add.iter().cloned());

@@ -45,6 +45,11 @@ fn each_runners_text_is_read() {
             "✔ a (1.2ms)\n✖ b (1ms)\n﹣ c (0.1ms) # SKIP\n✖ failing tests:\n✖ b (1ms)",
             &["1 0 0 a", "0 1 0 b", "0 0 1 c"],
         ),
+        (
+            "TAP version 13\n# a\nok 1 equal\n# SKIP b\n1..1\n# tests 1\n# pass  1",
+            &["1 0 0 a", "0 0 1 b", "1 0 0 equal"],
+        ),
+        ("X.\nFailed tests:\n✖ b (1ms)", &[]),
         ("test a ... ok\nok\n--- PASS: b (0s)", &[]),
     ] {
         let (tests, fault) = printed(&runners, text);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 
-use super::Collector;
+use super::{Collector, MOST_TESTS};
 use crate::base::text::{count, excerpt, without_colours};
 use crate::spec::runner::{CaseEnding, Output, Pattern};
 
@@ -19,8 +19,9 @@ struct Reading<'a> {
     format: &'a Output,
     has_begun: bool,
     is_paused: bool,
-    /// A later line may say that it is no test.
-    last: Option<(String, CaseEnding)>,
+    is_confirmed: bool,
+    /// A later line may say that the last is no test, or that none is.
+    held: Vec<(String, CaseEnding)>,
     planned: u64,
     /// The passes, failures and skips that were named, and those that were counted.
     named: [u64; 3],
@@ -44,6 +45,7 @@ impl Reading<'_> {
         if !self.has_begun {
             return Line::Other;
         }
+        self.is_confirmed = self.is_confirmed || is(&format.confirmed_by);
         self.is_paused = if self.is_paused { !is(&format.resume) } else { is(&format.pause) };
         if self.is_paused {
             return Line::Other;
@@ -51,12 +53,15 @@ impl Reading<'_> {
         if let Some(case) = format.cases.iter().find(|case| case.line.0.is_match(line)) {
             let id = case.line.0.captures(line).and_then(|found| found.name("id")).map_or("", |id| id.as_str());
             self.flush(into);
-            self.last = Some((if id.is_empty() { UNNAMED } else { id }.into(), case.is));
+            self.held.extend(
+                (self.held.len() < MOST_TESTS)
+                    .then(|| (if id.is_empty() { UNNAMED } else { id }.replace("\\#", "#"), case.is)),
+            );
             self.named[ENDINGS.iter().position(|it| *it == case.is).unwrap_or(1)] += 1;
-            return if matches!(case.is, CaseEnding::Passed | CaseEnding::Skipped) {
-                Line::Noise
-            } else {
-                Line::Failure
+            return match case.is {
+                _ if !self.is_confirmed => Line::Other,
+                CaseEnding::Passed | CaseEnding::Skipped => Line::Noise,
+                _ => Line::Failure,
             };
         }
         let found = |pattern: &Option<Pattern>| pattern.as_ref().and_then(|it| it.0.captures(line));
@@ -69,13 +74,15 @@ impl Reading<'_> {
             *sum += number(totals.name(name));
         }
         if is(&format.no_test) {
-            self.last = None;
+            self.held.pop();
         }
         if is(&format.noise) { Line::Noise } else { Line::Other }
     }
 
     fn flush(&mut self, into: &mut Collector<'_>) {
-        self.last.take().into_iter().for_each(|(id, ending)| into.add(&id, ending, 1));
+        if self.is_confirmed {
+            self.held.drain(..).for_each(|(id, ending)| into.add(&id, ending, 1));
+        }
     }
 
     fn finish(mut self, into: &mut Collector<'_>) {
@@ -101,7 +108,8 @@ impl Collector<'_> {
             format,
             has_begun: false,
             is_paused: false,
-            last: None,
+            is_confirmed: format.confirmed_by.is_none(),
+            held: Vec::new(),
             planned: 0,
             named: [0; 3],
             counted: [0; 3],
