@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Instant;
 
 use super::runners::Runners;
 use super::{CheckOptions, OrderCheck};
@@ -11,7 +12,7 @@ use crate::model::{Error, Result, Trial};
 use crate::plan::is_secret_name;
 use crate::store::records::{Record, SealedRecord};
 use crate::work::Desk;
-use crate::work::judge::{Ending, Outcome, Run};
+use crate::work::judge::{Ending, Outcome, Patterns, Run, TestId};
 use crate::work::terms::SealedTerms;
 use crate::workspace::copy::{CleanCopy, Contents, Ignored, is_cache_file};
 use crate::workspace::trees::{Tree, Trees, Work};
@@ -79,7 +80,13 @@ impl<'a> Bench<'a> {
         let steers = |name: &str| !is_secret_name(name) && !PASSING.iter().any(|start| name.starts_with(start));
         let variables: BTreeSet<_> =
             desk.caller.variables.iter().filter(|(it, _)| steers(&it.to_string_lossy())).collect();
-        let facts = (variables, site.ignored.digest(), site.folder.strip_prefix(site.root), &site.terms.results);
+        let facts = (
+            variables,
+            site.ignored.digest(),
+            site.folder.strip_prefix(site.root),
+            &site.terms.results,
+            site.options.registered_only,
+        );
         Ok(Self {
             desk,
             site,
@@ -146,7 +153,7 @@ impl<'a> Bench<'a> {
         Rc::new(run)
     }
 
-    /// A failure on the new code is never taken from the record: what it lacked, such as a database, may be there now.
+    /// A new failure on the new code is never taken from the record: what it lacked, such as a database, may be there now.
     fn look_up(&self, key: &str, trial: Trial) -> Result<Option<Kept>> {
         let store = &self.desk.store;
         let records = store.records(self.site.task, Some(RUN)).unwrap_or_default();
@@ -154,9 +161,15 @@ impl<'a> Bench<'a> {
             return Ok(None);
         };
         let Ok(run) = store.history(self.site.task)?.verified_body::<Run>(record) else { return Ok(None) };
+        let known = Patterns::new(&self.site.terms.known_failures)?;
+        let is_old =
+            |id: &&TestId| self.used.iter().take(1).flat_map(|(_, it)| &it.checks).any(|it| it.failures().contains(id));
         let is_good = |check: &Outcome| {
+            let is_expected =
+                trial.is_on_old_code() || check.failures().iter().all(|id| known.matches(id) && is_old(id));
             check.call.as_ref().is_some_and(|call| store.path_of(call).exists())
-                && (check.failures().is_empty() || (trial.is_on_old_code() && check.ending == Ending::Failed))
+                && check.ending != Ending::CutShort
+                && is_expected
         };
         Ok(run
             .checks
@@ -197,6 +210,7 @@ impl<'a> Bench<'a> {
             self.copy.keep_installed(tree);
             self.copy.fill(contents, &[])?;
         }
+        let began = Instant::now();
         let (mut altered, mut has_named_results) = (Vec::new(), self.named_results.is_empty());
         for check in checks {
             // A formatter must not mend the work for the checks after it.
@@ -209,6 +223,7 @@ impl<'a> Bench<'a> {
             has_named_results |= checked.has_named_results;
             run.checks.push(checked.outcome);
         }
+        run.took_ms = began.elapsed().as_millis() as u64;
         if let Some(last) = run.checks.last_mut().filter(|_| !has_named_results && checks == self.site.terms.checks) {
             last.results_fault.get_or_insert(format!("no check wrote {}", self.site.terms.results.join(" or ")));
         }

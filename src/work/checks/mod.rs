@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use bench::{Bench, Site};
+pub(crate) use command::words_of;
 pub use command::{OrderCheck, SealedProgram};
 pub(crate) use trials::Tried;
 pub use trials::{Baseline, CheckRun};
@@ -20,13 +21,15 @@ pub use trials::{Baseline, CheckRun};
 use crate::exec::Cancel;
 
 /// How checks are run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct CheckOptions {
     pub(crate) timeout: Option<Duration>,
+    #[serde(skip)]
     pub(crate) cancel: Cancel,
     /// A check must be a registered CLI that is no agent, unless it is one of the `trusted` commands.
     pub(crate) registered_only: bool,
     pub(crate) trusted: Vec<String>,
+    #[serde(skip)]
     pub(crate) progress: Option<Teller>,
 }
 

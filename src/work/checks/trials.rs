@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Bench;
 use super::sides::{Sides, Sorter};
-use crate::base::text::printable;
+use crate::base::text::{count, printable};
 use crate::model::{Error, Result, Trial};
 use crate::store::records::SealedRecord;
 use crate::work::judge::{
@@ -37,7 +37,7 @@ pub struct Baseline {
 
 impl Baseline {
     pub(crate) fn in_words(&self) -> String {
-        let counts = format!("{} tests pass, {} fail and {} are skipped", self.passed, self.failed, self.skipped);
+        let counts = format!("{} passed, {} failed and {} skipped", self.passed, self.failed, self.skipped);
         let counts = (self.passed + self.failed + self.skipped > 0).then_some(counts);
         let failing = crate::base::text::excerpt(&self.failing.join(", "), 400);
         match (counts, failing.is_empty()) {
@@ -96,6 +96,10 @@ impl Tried {
         }
     }
 
+    pub(crate) fn passes(&self) -> bool {
+        matches!(self.ruling.findings[0], Finding::Holds(_))
+    }
+
     pub(crate) fn not_judged(why: &'static str) -> Self {
         Self::nothing(Finding::NotJudged(why), why)
     }
@@ -112,8 +116,10 @@ struct Facts {
     unsteady: BTreeSet<TestId>,
     allow: Globs,
     needs_proof: bool,
+    is_examined: bool,
     sides: Sides,
     homes: HashMap<TestId, Vec<TreePath>>,
+    rewritten: Vec<TreePath>,
 }
 
 impl Facts {
@@ -128,9 +134,11 @@ impl Facts {
             unsteady: &self.unsteady,
             allow: &self.allow,
             needs_proof: self.needs_proof,
+            is_examined: self.is_examined,
             test_files: &self.sides.test_files,
             homes: &self.homes,
             has_tests_in_new_code: self.sides.has_tests_in_new_code,
+            rewritten: &self.rewritten,
         }
     }
 }
@@ -145,7 +153,13 @@ fn cannot_run(check: &Outcome) -> Error {
         check.output.lines().rev().take(8).collect::<Vec<_>>().iter().rev().map(|it| format!("\n| {it}")).collect();
     let first =
         printable(&format!("the check `{}` cannot judge anything in a clean copy of the tree: {why}", check.command));
-    Error::usage(first + &lines).with_argument("check")
+    Error::usage(first + &lines + "\nMend it, or give another check.").with_argument("check")
+}
+
+/// How often the old code may be run again. A test that fails half the time fools one run in two, so a quick suite gets
+/// as many as fit in ten seconds.
+fn rounds_for(baseline: &Run) -> u64 {
+    if baseline.has_tests() { (10_000 / baseline.took_ms.max(1)).clamp(1, 5) } else { 1 }
 }
 
 fn is_unable(check: &&Outcome) -> bool {
@@ -171,9 +185,11 @@ impl Bench<'_> {
             return Err(Error::invalid("the order was cancelled"));
         }
         let mut checks = [&visible].into_iter().chain(&hidden).flat_map(|kept| &kept.run.checks);
-        if let Some(check) =
-            checks.find(|it| is_unable(it) || (it.ending == Ending::Passed && it.results_fault.is_some()))
-        {
+        if let Some(check) = checks.find(|it| {
+            is_unable(it)
+                || it.ending == Ending::CutShort
+                || (it.ending == Ending::Passed && it.results_fault.is_some())
+        }) {
             return Err(cannot_run(check));
         }
         hidden.iter().try_for_each(|hidden| self.check_hidden_ran(start, &visible.run, &hidden.run))?;
@@ -186,6 +202,19 @@ impl Bench<'_> {
             run: visible.record.clone().ok_or_else(|| Error::invalid("the baseline was not recorded"))?,
             hidden_run: hidden.as_ref().and_then(|kept| kept.record.clone()),
         })
+    }
+
+    /// Whether anything fails with the hidden tests, on the old code, that does not fail without them.
+    pub(crate) fn hidden_tests_fail(&mut self, start: &Tree) -> Result<bool> {
+        let (visible, Some(tree)) = (self.run(Trial::Baseline, start, "")?.run, self.with_hidden(start)?) else {
+            return Ok(false);
+        };
+        let hidden = self.run(Trial::HiddenBaseline, &tree, "")?.run;
+        self.leave_with(start)?;
+        let is_worse = |(one, other): (&Outcome, &Outcome)| {
+            other.ending == Ending::Failed && other.failures().iter().any(|it| !one.failures().contains(it))
+        };
+        Ok(visible.checks.iter().zip(&hidden.checks).any(is_worse))
     }
 
     /// New files that change no result are not where the runner looks.
@@ -255,14 +284,24 @@ impl Bench<'_> {
         let passes = !excuses.setbacks(&old.visible, &delivered).iter().any(Setback::is_failure);
         let (old_tests, hidden) = match passes {
             true => {
-                let old_tests = self.run_steadily(Trial::OldTests, &sides.old_tests, (work, &old), &mut excuses)?;
+                // A runner fails if it finds no test, as it would without a project's first ones.
+                let are_the_first = !old.visible.has_tests()
+                    && delivered.has_tests()
+                    && sides.test_files.iter().all(|it| work.start.files.get(it).is_none());
+                let tree = if are_the_first { &work.end } else { &sides.old_tests };
+                let old_tests = self.run_steadily(Trial::OldTests, tree, (work, &old), &mut excuses)?;
                 let hidden = self.with_hidden(&sides.old_tests)?.map(|tree| self.run(Trial::Hidden, &tree, ""));
                 (Some(old_tests), hidden.transpose()?.map(|kept| kept.run))
             }
             false => (None, None),
         };
         let (needs_proof, unsteady, homes) = (!terms.keep_green && !terms.read_only, BTreeSet::new(), HashMap::new());
+        let sorter = self.sorter()?;
+        let is_old_test = |path: &&TreePath| sorter.is_for_tests(path) && work.start.files.get(path).is_some();
+        let altered = old_tests.iter().flat_map(|run| &run.altered).filter(is_old_test);
+        let rewritten = altered.filter(|path| !old.visible.altered.contains(path)).cloned().collect();
         let mut facts = Facts {
+            rewritten,
             old,
             delivered,
             old_tests,
@@ -272,6 +311,7 @@ impl Bench<'_> {
             unsteady,
             allow,
             needs_proof,
+            is_examined: terms.examiner.is_some(),
             sides,
             homes,
         };
@@ -288,7 +328,7 @@ impl Bench<'_> {
         Ok(Tried {
             ruling: facts.evidence().rule(),
             runs: self.runs_of(&facts),
-            warnings: self.warnings_of(&facts, work),
+            warnings: self.warnings_of(&facts, work)?,
         })
     }
 
@@ -296,7 +336,7 @@ impl Bench<'_> {
         Sorter::new(&self.runners, self.site.trees, self.site.terms, self.site.root, self.site.folder)
     }
 
-    /// If an old test goes wrong, the old code gets a second run, to see whether it goes wrong there too.
+    /// If an old test goes wrong, the old code is run again, to see whether it goes wrong there too.
     fn run_steadily(
         &mut self,
         trial: Trial,
@@ -305,8 +345,17 @@ impl Bench<'_> {
         excuses: &mut Excuses,
     ) -> Result<Rc<Run>> {
         let (run, again) = (self.run(trial, tree, "")?.run, work.end.files.name());
-        if excuses.setbacks(&old.visible, &run).iter().any(Setback::may_be_flaky) {
-            excuses.flaky.extend(old.visible.differences(&self.run(Trial::Baseline, &work.start, &again)?.run));
+        for round in 0..rounds_for(&old.visible) {
+            let is_doubtful = |it: &Setback<'_>| {
+                it.may_be_flaky() && !excuses.flaky.contains(it.id) && (round == 0 || it.is_failure())
+            };
+            // An old test that the work itself has changed is expected to fail.
+            if !excuses.setbacks(&old.visible, &run).iter().any(is_doubtful) || (round > 0 && trial == Trial::OldTests)
+            {
+                break;
+            }
+            let repeat = self.run(Trial::Baseline, &work.start, &format!("{again} {round}"))?.run;
+            excuses.flaky.extend(old.visible.differences(&repeat));
         }
         // Too much is flaky to be passed over, so it must pass once.
         let left = excuses.setbacks(&old.visible, &run);
@@ -316,36 +365,42 @@ impl Bench<'_> {
         Ok(run)
     }
 
-    /// A failure on the old code is proof only if it comes twice.
+    /// A failure on the old code is proof only if it comes again.
     fn seek_proof(&mut self, facts: &mut Facts, start: &Tree, again: &str) -> Result<()> {
-        let mut repeated: Vec<*const Run> = Vec::new();
+        let mut rounds: HashMap<Trial, u64> = HashMap::new();
         loop {
-            let failed_in = facts.evidence().proofs().first().map(|it| it.failed_in.map(std::ptr::from_ref));
-            match failed_in {
-                None if facts.proof.is_none() && facts.sides.new_tests.files == start.files => {
-                    facts.proof = Some(facts.old.visible.clone());
+            let Some(failed_in) = facts.evidence().proofs().first().map(|proof| proof.failed_in) else {
+                if facts.proof.is_some() {
+                    return Ok(());
                 }
-                None if facts.proof.is_none() => {
-                    facts.proof = Some(self.run(Trial::Proof, &facts.sides.new_tests, "")?.run)
-                }
-                Some(Some(run)) if !repeated.contains(&run) => {
-                    repeated.push(run);
-                    let is_it = |known: &&Rc<Run>| Rc::as_ptr(known) == run;
-                    let (first, trial, tree) =
-                        match (facts.proof.as_ref().filter(is_it), facts.old.hidden.as_ref().filter(is_it)) {
-                            _ if is_it(&&facts.old.visible) => (&facts.old.visible, Trial::Baseline, start.clone()),
-                            (Some(first), _) => (first, Trial::Proof, facts.sides.new_tests.clone()),
-                            (_, first) => (
-                                first.unwrap_or(&facts.old.visible),
-                                Trial::HiddenBaseline,
-                                self.with_hidden(start)?.unwrap_or_default(),
-                            ),
-                        };
-                    facts.unsteady.extend(first.differences(&self.run(trial, &tree, again)?.run));
-                }
-                _ => return Ok(()),
+                facts.proof = Some(match facts.sides.new_tests.files == start.files {
+                    true => facts.old.visible.clone(),
+                    false => self.run(Trial::Proof, &facts.sides.new_tests, "")?.run,
+                });
+                continue;
+            };
+            let Some(trial) = failed_in else { return Ok(()) };
+            let (first, tree, most) = match (trial, &facts.proof, &facts.old.hidden) {
+                (Trial::Proof, Some(run), _) => (run, facts.sides.new_tests.clone(), 1),
+                (Trial::HiddenBaseline, _, Some(run)) => (run, self.with_hidden(start)?.unwrap_or_default(), 1),
+                _ => (&facts.old.visible, start.clone(), rounds_for(&facts.old.visible)),
+            };
+            let round = rounds.entry(trial).or_default();
+            if *round == most {
+                return Ok(());
             }
+            facts.unsteady.extend(first.differences(&self.run(trial, &tree, &format!("{again} {round}"))?.run));
+            *round += 1;
         }
+    }
+
+    /// Whether the old code passes without the ignored files that are left out here, and the new code does not.
+    pub(crate) fn only_the_work_fails(&mut self, work: &Work) -> Result<bool> {
+        let known = Patterns::new(&self.site.terms.known_failures)?;
+        let mut passes = |trial, tree| -> Result<bool> {
+            Ok(self.run(trial, tree, "")?.run.checks.iter().flat_map(Outcome::failures).all(|id| known.matches(id)))
+        };
+        Ok(!passes(Trial::Delivered, &work.end)? && passes(Trial::Baseline, &work.start)?)
     }
 
     /// Runs the checks on work that was merged with later changes, and gives what fails.
@@ -377,7 +432,29 @@ impl Bench<'_> {
         runs
     }
 
-    fn warnings_of(&self, facts: &Facts, work: &Work) -> Vec<String> {
+    fn warnings_of(&self, facts: &Facts, work: &Work) -> Result<Vec<String>> {
+        let old_files: Vec<_> = facts
+            .sides
+            .test_files
+            .iter()
+            .filter(|it| work.start.files.get(it).is_some() && !facts.allow.matches(it))
+            .collect();
+        let rewritten =
+            Work { start: facts.sides.old_tests.clone(), end: work.end.clone() }.only(|it| old_files.contains(&it));
+        let are_judged =
+            facts.old_tests.is_some() && facts.evidence().setbacks_of_old_tests().is_empty() && !old_files.is_empty();
+        let lines = if are_judged { self.site.trees.lines_of(&rewritten)?.1 } else { 0 };
+        let unseen = if facts.delivered.has_tests() {
+            ""
+        } else {
+            "; no check names its tests, so a skipped one would not show"
+        };
+        let rewritten = list(old_files).filter(|_| lines > 0).map(|files| {
+            format!(
+                "the work rewrote or removed {} of old tests, which still pass as they were: {files}{unseen}",
+                count(lines as usize, "line")
+            )
+        });
         let altered = facts.delivered.altered.iter().filter(|it| work.start.files.get(it) != work.end.files.get(it));
         let altered = list(altered)
             .map(|paths| format!("a check rewrote {paths} in its copy; the work is judged as it was before that"));
@@ -387,11 +464,16 @@ impl Bench<'_> {
         let lacks_setup = self.changed_a_manifest() && self.site.terms.setup.is_empty() && facts.old_tests.is_none();
         let setup = lacks_setup
             .then(|| "a manifest changed, and there is no `setup` command to install what it now asks for".into());
-        [altered, flaky, setup].into_iter().flatten().collect()
+        Ok([rewritten, altered, flaky, setup].into_iter().flatten().collect())
     }
 }
 
 fn listed(trial: Trial, check: &Outcome, fault: Option<String>) -> CheckRun {
-    let output = fault.as_ref().map(|_| check.output.clone()).filter(|output| !output.is_empty());
+    // An operator may read the acceptance, and the output would show it the hidden tests.
+    let output = fault
+        .as_ref()
+        .filter(|_| trial != Trial::Hidden)
+        .map(|_| check.output.clone())
+        .filter(|output| !output.is_empty());
     CheckRun { command: check.command.to_string(), trial, call: check.call.clone(), fault, output }
 }

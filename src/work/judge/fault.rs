@@ -60,6 +60,8 @@ pub enum FaultKind {
     TestSkipped,
     /// An old test or check does not pass as it was written.
     OldTestChanged,
+    /// The work passes only with a file that git ignores, and that the old code did not need.
+    NeedsIgnoredFile,
     /// Nothing that fails on the old code passes on the new.
     NoProof,
     /// A hidden test does not pass.
@@ -71,6 +73,21 @@ pub enum FaultKind {
     /// It was recorded by a version that had no kinds, or that has more.
     #[serde(other)]
     Unknown,
+}
+
+impl FaultKind {
+    /// Whether whoever did the work could mend it by doing more.
+    pub(crate) fn is_the_works(self) -> bool {
+        !matches!(
+            self,
+            Self::OrderUntrusted
+                | Self::RecordDamaged
+                | Self::CallRunning
+                | Self::AuthorUnknown
+                | Self::TreeChanged
+                | Self::CheckNotRun
+        )
+    }
 }
 
 impl Fault {

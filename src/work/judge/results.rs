@@ -18,6 +18,7 @@ pub(crate) struct Run {
     /// If the last of these failed, no check ran.
     pub(crate) setup: Vec<Outcome>,
     pub(crate) checks: Vec<Outcome>,
+    pub(crate) took_ms: u64,
     /// The files outside the tree that it wrote, other than caches.
     pub(crate) written: Vec<TreePath>,
     /// The tree's own files that it changed.

@@ -1,8 +1,11 @@
 //! What is worse in one run than in another.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
 
-use regex::RegexSet;
+use regex::{Regex, RegexSet};
 
 use super::{Ending, FaultKind, Outcome, Run, TestId};
 use crate::model::{Error, Result};
@@ -13,14 +16,20 @@ const MOST_BY_CHANCE: usize = 3;
 
 /// Patterns for tests, in which `*` matches any part of an id. One may leave out what comes before a `::`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Patterns(RegexSet);
+pub(crate) struct Patterns(RegexSet, Vec<String>);
 
 impl Patterns {
     pub(crate) fn new(patterns: &[String]) -> Result<Self> {
         let regex =
             |it: &String| format!("(?s)(^|::){}$", it.split('*').map(regex::escape).collect::<Vec<_>>().join(".*"));
         let set = RegexSet::new(patterns.iter().map(regex));
-        set.map(Self).map_err(|error| Error::usage(format!("the known failures cannot be used: {error}")))
+        set.map(|set| Self(set, patterns.to_vec()))
+            .map_err(|error| Error::usage(format!("the known failures cannot be used: {error}")))
+    }
+
+    /// Whether one of them is this very id.
+    pub(crate) fn names(&self, id: &str) -> bool {
+        self.1.iter().any(|pattern| pattern == id)
     }
 
     pub(crate) fn matches(&self, id: &str) -> bool {
@@ -103,14 +112,36 @@ impl Excuses {
         {
             return whole(FaultKind::ResultsMissing);
         }
+        let moved = LazyCell::new(|| rows_gained(before, after));
         let missing = before.tests.iter().filter_map(|(id, then)| match after.tests.get(id) {
             now if now.ran() >= then.ran() => None,
             now if now.skipped > then.skipped => Some(setback(FaultKind::TestSkipped, id)),
             // A failure may have ended the run early, and a file that did not load is many tests afterwards.
             _ if has_failed || then.not_loaded => None,
+            _ if HashMap::get(&moved, &without_places(id)).is_some_and(|gained| *gained >= 0) => None,
             _ => Some(setback(FaultKind::TestLost, id)),
         });
         found.extend(missing.filter(counts));
         found
     }
+}
+
+/// pytest names a value that it cannot print by its place in the table, as in `test[args5-True]`, so a new row renames
+/// those below it.
+fn without_places(id: &str) -> Cow<'_, str> {
+    static PLACE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([A-Za-z_])\d+([-\]])").ok());
+    PLACE.as_ref().filter(|_| id.ends_with(']')).map_or(id.into(), |place| place.replace_all(id, "$1$2"))
+}
+
+/// For the rows that are named by their place, how many more ran afterwards.
+fn rows_gained<'a>(before: &'a Outcome, after: &'a Outcome) -> HashMap<Cow<'a, str>, i64> {
+    let mut gained = HashMap::new();
+    for (check, sign) in [(before, -1), (after, 1)] {
+        for (id, tally) in check.tests.iter() {
+            if let row @ Cow::Owned(_) = without_places(id) {
+                *gained.entry(row).or_default() += sign * i64::from(tally.ran());
+            }
+        }
+    }
+    gained
 }

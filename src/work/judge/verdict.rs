@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, Excuses, Fault, FaultKind, Outcome, Run, Setback, TestId};
 use crate::base::text::count;
+use crate::model::Trial;
 use crate::workspace::{Globs, TreePath};
 
 /// A criterion names no more. The lists of a [`TestSummary`] are whole.
@@ -84,12 +85,16 @@ pub(crate) struct Evidence<'a> {
     pub(crate) unsteady: &'a BTreeSet<TestId>,
     pub(crate) allow: &'a Globs,
     pub(crate) needs_proof: bool,
+    /// An agent wrote the hidden tests, so they count only where they fail on the old code, and may be wrong.
+    pub(crate) is_examined: bool,
     /// The files with tests or their settings that the work changed, removed or added.
     pub(crate) test_files: &'a [TreePath],
     /// The files that an old test is written in, where they are known.
     pub(crate) homes: &'a HashMap<TestId, Vec<TreePath>>,
     /// Whether a new file of code has tests inside, which cannot be laid over the old code.
     pub(crate) has_tests_in_new_code: bool,
+    /// The old files of tests that were rewritten while they ran on the new code, and not on the old.
+    pub(crate) rewritten: &'a [TreePath],
 }
 
 /// A test or a check that shows the work to do something.
@@ -97,7 +102,7 @@ pub(crate) struct Proof<'a> {
     pub(crate) id: &'a TestId,
     words: &'static str,
     /// The run in which it failed, unless it could not even be loaded there.
-    pub(crate) failed_in: Option<&'a Run>,
+    pub(crate) failed_in: Option<Trial>,
 }
 
 impl<'a> Evidence<'a> {
@@ -125,7 +130,8 @@ impl<'a> Evidence<'a> {
             }
         };
         let tests = (self.baseline.has_tests() || self.delivered.has_tests()).then(|| self.summary());
-        Ruling { findings: [checks, old_tests, proof, self.judge_hidden(has_failed)], tests, remedy }
+        let hidden = self.judge_hidden(has_failed, &mut remedy);
+        Ruling { findings: [checks, old_tests, proof, hidden], tests, remedy }
     }
 
     /// Tests in the allowed files may go.
@@ -140,6 +146,15 @@ impl<'a> Evidence<'a> {
     pub(crate) fn setbacks_of_old_tests(&self) -> Vec<Setback<'a>> {
         let known: HashSet<_> = self.setbacks_in(self.delivered).iter().map(|it| it.id).collect();
         let mut found = self.old_tests.map(|run| self.setbacks_in(run)).unwrap_or_default();
+        // A failure that may stay must not be made to pass by bending its test.
+        let strict = Excuses { flaky: self.excuses.flaky.clone(), ..Excuses::default() };
+        let passes_now = |id: &TestId| {
+            let passes = |now: super::results::Tally| now.passed > 0 && now.failed == 0;
+            let is_whole = |check: &Outcome| check.command == *id && check.ending == Ending::Passed;
+            self.delivered.checks.iter().any(|check| passes(check.tests.get(id)) || is_whole(check))
+        };
+        let stays = self.old_tests.into_iter().flat_map(|run| strict.setbacks(self.baseline, run));
+        found.extend(stays.filter(|it| it.is_old() && self.excuses.known_failures.matches(it.id) && passes_now(it.id)));
         found.retain(|it| !known.contains(it.id));
         found
     }
@@ -171,6 +186,9 @@ impl<'a> Evidence<'a> {
                 if self.is_flaky(it.id) { "; it has failed on the old code too, so look at what it needs" } else { "" };
             Fault::new(it.kind, describe(it) + doubt).with_subject(it.id)
         };
+        // A test that was put out of the way says most about the work, and one line has room for one fault.
+        let mut setbacks = setbacks.to_vec();
+        setbacks.sort_by_key(Setback::is_failure);
         finding(setbacks.iter().map(fault), || {
             let (checks, total) = (&self.delivered.checks, self.delivered.total());
             let passed = checks.iter().filter(|check| check.ending == Ending::Passed).count();
@@ -211,16 +229,25 @@ impl<'a> Evidence<'a> {
             let kind = if setback.kind == FaultKind::CheckNotRun { setback.kind } else { FaultKind::OldTestChanged };
             faults.push(Fault::new(kind, format!("{what}, and the work changed {changed}")).with_subject(setback.id));
         }
+        for file in self.rewritten.iter().filter(|file| !self.allow.matches(file)) {
+            remedy.allow.insert(file.to_string());
+            faults.push(Fault::about(
+                FaultKind::OldTestChanged,
+                file,
+                "is rewritten by the new code as the checks run",
+            ));
+        }
         let allowed = self.test_files.len() - open.len();
         finding(faults.into_iter(), || match run.total().passed {
             _ if allowed > 0 => format!("they pass, apart from the changes to {}", count(allowed, "allowed file")),
             _ if self.test_files.is_empty() => "no test file changed".into(),
             0 => "the checks pass with the old test files".into(),
+            1 => "the one old test passes as it was written".into(),
             passed => format!("all {passed} pass as they were written"),
         })
     }
 
-    fn judge_hidden(&self, has_failed: bool) -> Finding {
+    fn judge_hidden(&self, has_failed: bool, remedy: &mut Remedy) -> Finding {
         let Some((before, after)) = self.hidden else {
             return Finding::NotJudged(if has_failed { "the checks do not pass" } else { "there are none" });
         };
@@ -231,8 +258,14 @@ impl<'a> Evidence<'a> {
             |id: &str| self.baseline.checks.iter().any(|check| check.failures().iter().any(|it| &***it == id));
         let strict = Excuses { flaky: self.excuses.flaky.clone(), ..Excuses::default() };
         let mut setbacks = strict.setbacks(before, after);
-        setbacks
-            .retain(|it| !told.contains(it.id) && !(self.excuses.known_failures.matches(it.id) && is_visible(it.id)));
+        // A pattern that was meant for the visible tests must not excuse a hidden one.
+        let known = &self.excuses.known_failures;
+        let is_known = |id: &str| known.names(id) || (known.matches(id) && is_visible(id));
+        let is_unproven = |it: &Setback<'_>| self.is_examined && it.before.tests.get(it.id).passed > 0;
+        setbacks.retain(|it| !told.contains(it.id) && !is_known(it.id) && !is_unproven(it));
+        remedy
+            .known_failures
+            .extend(setbacks.iter().filter(|it| self.is_examined && it.is_failure()).map(|it| it.id.to_string()));
         for (before, after) in before.checks.iter().zip(&after.checks) {
             let is_new =
                 |id: &TestId| self.baseline.checks.iter().chain([before]).all(|it| it.tests.get(id).is_absent());
@@ -247,14 +280,14 @@ impl<'a> Evidence<'a> {
         };
         finding(setbacks.iter().map(fault), || match after.total().passed {
             0 => "the checks pass with the hidden files".into(),
-            passed => format!("with the hidden files, {} pass", count(passed as usize, "test")),
+            passed => format!("with the hidden files, {} passed", count(passed as usize, "test")),
         })
     }
 
     /// The strongest come first.
     pub(crate) fn proofs(&self) -> Vec<Proof<'a>> {
         let mut proofs = Vec::new();
-        let mut add = |old: &'a Run, new: &'a Run, words: [&'static str; 2], checks_count: bool| {
+        let mut add = |trial: Trial, old: &'a Run, new: &'a Run, words: [&'static str; 2], checks_count: bool| {
             for (before, after) in old.checks.iter().zip(&new.checks).filter(|(it, _)| it.ending != Ending::NotRun) {
                 let is_not_loaded =
                     |(id, then): (&TestId, super::results::Tally)| then.not_loaded && after.tests.get(id).failed == 0;
@@ -267,31 +300,26 @@ impl<'a> Evidence<'a> {
                     let (then, is_new) =
                         (before.tests.get(id), self.baseline.checks.iter().all(|it| it.tests.get(id).is_absent()));
                     if then.failed > now.failed {
-                        proofs.push(Proof { id, words: words[usize::from(is_new)], failed_in: Some(old) });
+                        proofs.push(Proof { id, words: words[usize::from(is_new)], failed_in: Some(trial) });
                     } else if then.is_absent()
-                        && (is_open
-                            || (is_new
-                                && self.has_tests_in_new_code
-                                && self.proof.is_some_and(|it| std::ptr::eq(it, old))))
+                        // An old test that merely stands beside a line which does not load shows nothing.
+                        && is_new
+                        && (is_open || (self.has_tests_in_new_code && trial == Trial::Proof))
                     {
-                        let words = if is_new {
-                            "is new, and cannot run on the old code"
-                        } else {
-                            "has changed, and cannot run on the old code"
-                        };
-                        proofs.push(Proof { id, words, failed_in: None });
+                        proofs.push(Proof { id, words: "is new, and cannot run on the old code", failed_in: None });
                     }
                 }
                 if checks_count && broke_off && before.failures() == [&before.command] && after.ending == Ending::Passed
                 {
-                    proofs.push(Proof { id: &after.command, words: words[0], failed_in: Some(old) });
+                    proofs.push(Proof { id: &after.command, words: words[0], failed_in: Some(trial) });
                 }
             }
         };
-        add(self.baseline, self.delivered, ["failed at the start, and passes now"; 2], true);
+        add(Trial::Baseline, self.baseline, self.delivered, ["failed at the start, and passes now"; 2], true);
         if let Some(run) = self.proof {
             // A formatter or a linter may well fail on a mixture of two trees.
             add(
+                Trial::Proof,
                 run,
                 self.delivered,
                 ["has changed, and fails on the old code", "is new, and fails on the old code"],
@@ -299,7 +327,7 @@ impl<'a> Evidence<'a> {
             );
         }
         if let Some((before, after)) = self.hidden {
-            add(before, after, ["is hidden, and fails on the old code"; 2], true);
+            add(Trial::HiddenBaseline, before, after, ["is hidden, and fails on the old code"; 2], true);
         }
         let is_old = |id: &TestId| self.baseline.checks.iter().any(|check| !check.tests.get(id).is_absent());
         proofs.sort_by_key(|proof| (proof.failed_in.is_none(), is_old(proof.id)));

@@ -84,6 +84,10 @@ impl<'a> Sorter<'a> {
         }
     }
 
+    pub(super) fn is_for_tests(&self, path: &TreePath) -> bool {
+        matches!(self.role_of(path), Role::Test | Role::Setting)
+    }
+
     pub(super) fn sides(&self, work: &Work, allow: &Globs) -> Result<Sides> {
         let Work { start, end } = work;
         let (old_tests, new_tests) = (end.clone(), start.clone());
