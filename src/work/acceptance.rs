@@ -104,7 +104,7 @@ pub struct JudgedFile {
     pub status: Option<ChangeStatus>,
     /// The calls that are credited with changing it, oldest first.
     pub authors: Vec<Author>,
-    /// Why it is no part of the work: `check`, `cache`, `own_file`, `report` or `ignores_itself`.
+    /// Why it is no part of the work: `check`, `cache`, `own_file`, `ignored`, `report` or `ignores_itself`.
     pub by_product: Option<String>,
     /// The blob id of its bytes as they were accepted or, once the work is applied, as they landed.
     #[serde(default)]
@@ -154,12 +154,35 @@ impl Acceptance {
         self.tests = tried.ruling.tests;
         self.warnings.extend(tried.warnings);
         let is_about_a_file = |fault: &&Fault| {
-            use FaultKind::{AuthorUnknown, OutOfScope, Protected, ProtectedHidden, ReadOnly};
-            [AuthorUnknown, OutOfScope, Protected, ProtectedHidden, ReadOnly].contains(&fault.kind)
+            use FaultKind::{AuthorUnknown, NeedsIgnoredFile, OutOfScope, Protected, ProtectedHidden, ReadOnly};
+            [AuthorUnknown, NeedsIgnoredFile, OutOfScope, Protected, ProtectedHidden, ReadOnly].contains(&fault.kind)
         };
         let mut remedy = tried.ruling.remedy;
         remedy.allow.extend(self.all_faults().filter(is_about_a_file).filter_map(|fault| fault.subject.clone()));
         remedy
+    }
+
+    /// Its remedy ends with an `accept`, which is to land the work by these options.
+    pub(crate) fn landing_with(self, options: &str) -> Self {
+        Self { remedy: self.remedy.map(|command| format!("{command} {options}")), ..self }
+    }
+
+    /// The faults as an agent may be told them. Of the hidden tests it learns only that some fail.
+    pub(crate) fn faults_for_an_agent(&self) -> Vec<String> {
+        let (hidden, open): (Vec<_>, Vec<_>) = self.all_faults().partition(|it| it.kind == FaultKind::HiddenFails);
+        let hidden = (!hidden.is_empty()).then(|| {
+            "tests that you cannot see fail; read the goal again, and think of the cases that you have left out".into()
+        });
+        open.iter().map(|fault| fault.message.clone()).chain(hidden).collect()
+    }
+
+    /// What the failing checks printed, within so many bytes.
+    pub(crate) fn failing_output(&self, most: usize) -> String {
+        let runs = self.checks.iter().chain(&self.other_runs);
+        let shown = runs
+            .filter_map(|run| Some(format!("\n`{}` {}:\n{}", run.command, run.trial.in_words(), run.output.as_ref()?)));
+        let text = shown.collect::<String>().replace('\0', "");
+        text[..text.floor_char_boundary(most)].into()
     }
 
     pub(crate) fn all_faults(&self) -> impl Iterator<Item = &Fault> {

@@ -7,13 +7,13 @@ use super::Desk;
 use super::accept::sealing::Attached;
 use super::acceptance::{Acceptance, Criterion, JudgedFile};
 use super::checks::{Bench, CheckOptions, Site, Tried, check_options};
-use super::judge::{Change, ChangeKind, Fault};
+use super::judge::{Change, ChangeKind, Fault, FaultKind};
 use super::order::make::plain_name;
 use super::terms::{SealedTerms, Sealer, Terms};
 use crate::base::digest::Digest;
 use crate::model::{Error, Result};
 use crate::spec::project::{PROJECT_FILE, ProjectFile};
-use crate::workspace::copy::is_cache_file;
+use crate::workspace::copy::{hides_itself, is_cache_file};
 use crate::workspace::trees::Trees;
 use crate::workspace::{Since, TreePath, Workspace};
 
@@ -108,17 +108,19 @@ impl Desk {
         finish: impl FnOnce(&mut Acceptance, super::judge::Remedy),
     ) -> Result<Acceptance> {
         let (root, Since { work: whole, before, after }) = (workspace.root().to_owned(), since);
-        let caches: BTreeSet<TreePath> =
-            whole.paths().into_iter().filter(|it| is_cache_file(&root, it, &whole.start.files)).collect();
+        let known = &whole.start.files;
+        let is_a_tools = |path: &TreePath| is_cache_file(&root, path, known) || hides_itself(&root, path, known);
+        let caches: BTreeSet<TreePath> = whole.paths().into_iter().filter(is_a_tools).collect();
         let mut work = whole.clone().only(|path| !caches.contains(path));
         let ignored = workspace.ignored_files(&[&work.start.files, &work.end.files])?;
-        let ignored = workspace.without_newly_ignored(ignored, trees, &work.start, &work.end)?;
+        let ignored = workspace.without_newly_ignored(ignored, trees, &work.start, &whole.end)?;
         let files: Vec<&TreePath> =
             work.start.files.paths().chain(work.end.files.paths()).chain(ignored.paths()).collect();
         let warnings = terms.check_globs(&root, &files)?;
         let bounds = terms.bounds()?;
 
         let (mut tried, mut leftovers) = (Tried::not_judged("nothing changed"), BTreeSet::new());
+        let mut needed = Vec::new();
         if !work.paths().is_empty() || terms.read_only {
             let site = Site { task, terms, root: &root, folder, trees, ignored: &ignored, options };
             let mut bench = Bench::open(self, &workspace, site)?;
@@ -128,6 +130,20 @@ impl Desk {
             work = work.only(|path| !leftovers.contains(path) || whole.start.files.get(path).is_some());
             if !work.paths().is_empty() || terms.read_only {
                 tried = bench.try_work(&work, old)?;
+            }
+            drop(bench);
+            // Nothing says which ignored files were there at the start, and a source among them would be in no commit.
+            let mut named = if tried.passes() { ignored.newly_named(trees, &work)? } else { Vec::new() };
+            named.retain(|path| !leftovers.contains(path) && !bounds.allow.matches(path));
+            if !named.is_empty() {
+                let rest = ignored.without(&named);
+                let mut bench = Bench::open(self, &workspace, Site { ignored: &rest, ..site })?;
+                if bench.consider(&work).and_then(|()| bench.only_the_work_fails(&work))? {
+                    let words = "is ignored by git, and the checks now fail without it";
+                    needed.extend(
+                        named.iter().take(20).map(|path| Fault::about(FaultKind::NeedsIgnoredFile, path, words)),
+                    );
+                }
             }
         }
         if options.cancel.is_cancelled() {
@@ -143,7 +159,7 @@ impl Desk {
             listed.push(JudgedFile { by_product: (!is_work).then(|| "check".into()), faults, ..file });
             changes.extend(is_work.then_some(change));
         }
-        let mut faults = bounds.judge(&changes);
+        let mut faults = [bounds.judge(&changes), needed].concat();
         let mut moved = after.differences(&workspace.snapshot()?);
         moved.retain(|path| !leftovers.contains(path) && !is_cache_file(&root, path, &work.end.files));
         faults.extend(Fault::tree_changed(&moved));

@@ -53,9 +53,24 @@ impl Workspace {
         Ok(files)
     }
 
+    /// The files of the last snapshot that git's own objects could not bring back.
+    pub(crate) fn uncommitted_files(&self, trees: &Trees) -> Result<Tree> {
+        trees.read_known(&self.root, self.hashed.keys())
+    }
+
     /// A file that git would not call changed has the same bytes on both sides. No filter runs.
-    pub(crate) fn since(&mut self, trees: &Trees, mut before: TreeState) -> Result<Since> {
+    pub(crate) fn since(&mut self, trees: &Trees, before: TreeState) -> Result<Since> {
         let after = self.snapshot()?;
+        self.between(trees, (before, &Tree::default()), after)
+    }
+
+    /// As [`Self::since`], up to this workspace's snapshot. `kept` has the files that git does not.
+    pub(crate) fn between(
+        &self,
+        trees: &Trees,
+        (mut before, kept): (TreeState, &Tree),
+        after: TreeState,
+    ) -> Result<Since> {
         let end = trees.read_known(&self.root, after.paths())?;
         // What a filter made of a file says nothing of its bytes, and a sparse checkout lacks files.
         for entries in self.indexes.values().filter_map(|index| index.entries.as_ref()) {
@@ -66,7 +81,9 @@ impl Workspace {
             }
         }
         let (paths, mut start) = (before.differences(&after), end.clone());
-        start.take_from(&self.as_on_disk(trees, &before, &paths)?, &paths);
+        let (own, committed): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| kept.files.get(path).is_some());
+        start.take_from(kept, &own);
+        start.take_from(&self.as_on_disk(trees, &before, &committed)?, &committed);
         Ok(Since { work: Work { start, end }, before, after })
     }
 

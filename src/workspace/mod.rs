@@ -88,6 +88,11 @@ impl Workspace {
         below_ceiling.find(|place| Repository::at(place).is_some()).map(Path::to_owned)
     }
 
+    /// The git folder that a work tree shares with its worktrees.
+    pub(crate) fn git_folder(root: &Path) -> Option<PathBuf> {
+        Repository::at(root).map(|repository| repository.shared)
+    }
+
     /// Without `rules`, the repository's hold as they are now. A private git folder stays in `log_dir` until this is
     /// dropped, since an agent's sandbox may let it write to the system's temporary folder.
     pub(crate) fn open(

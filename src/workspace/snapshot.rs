@@ -35,6 +35,16 @@ impl Workspace {
         take().at("read the work tree", &self.root)
     }
 
+    /// As [`Self::snapshot`]. These files count, even if they have come to be ignored.
+    pub(crate) fn snapshot_with(&mut self, also: &TreeState) -> Result<TreeState> {
+        let mut take = || {
+            let mut survey = self.survey()?;
+            survey.to_read.extend(also.paths().cloned());
+            self.read(survey, true)
+        };
+        take().at("read the work tree", &self.root)
+    }
+
     /// The tree now, trusting no index and no timestamp. The files in `also` count even if they are ignored.
     pub(crate) fn read_every_file(&mut self, also: &[TreePath]) -> Result<TreeState> {
         let mut take = || {

@@ -41,6 +41,8 @@ impl Ordered<'_> {
         let trees = workspace.trees(&order.task)?;
         let end = trees.read(root, now.paths())?;
         let whole = Work { start: self.start_tree(&trees, (&at_order, &now), &end)?, end: end.clone() };
+        let is_carried = |path: &TreePath| record::was_carried(order, &at_order, &whole, path);
+        let whole = whole.clone().only(|path| !is_carried(path));
         let (mut leftovers, no_aliases) = (BTreeSet::new(), BTreeMap::new());
         let case = Case {
             order,

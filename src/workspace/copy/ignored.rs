@@ -17,7 +17,7 @@ use crate::base::units::show_size;
 use crate::model::{Context, Error, Result};
 use crate::spec::source::read_file;
 use crate::workspace::hashing::raw_id;
-use crate::workspace::trees::{Tree, Trees};
+use crate::workspace::trees::{Tree, Trees, Work};
 use crate::workspace::{Globs, TreePath, TreeState, Workspace, own_folder};
 
 /// Its lines with a `!` leave ignored files out, and its others bring in what would be taken for a cache.
@@ -25,6 +25,8 @@ const INCLUDE_FILE: &str = ".worktreeinclude";
 const MOST_CARRIED: u64 = 10 << 30;
 /// A larger file is no script and no setting, so it is carried unread.
 const LARGEST_TEXT: u64 = 256 << 10;
+/// More names than this are data, and no sources.
+const MOST_NAMES: usize = 5000;
 /// In a task's folder.
 pub(in crate::workspace) const KEPT: &str = "ignored";
 
@@ -57,6 +59,18 @@ pub(crate) fn is_cache_file(root: &Path, path: &TreePath, known: &TreeState) -> 
             && (NAMES.matches(&TreePath::from(folder.name().to_vec()).join(b"x")) || is_marked())
     };
     (NAMES.matches(&path.name().to_vec().into()) && known.get(path).is_none()) || path.folders().any(is_cache)
+}
+
+/// Whether it is a `.gitignore` that ignores itself, as tools put in their folders. Where `known` has files it is no
+/// tool's, and could hide new ones among them.
+pub(crate) fn hides_itself(root: &Path, path: &TreePath, known: &TreeState) -> bool {
+    let Some(folder) = path.as_bytes().strip_suffix(b".gitignore").filter(|folder| folder.ends_with(b"/")) else {
+        return false;
+    };
+    let is_new = !known.paths().any(|known| known.as_bytes().starts_with(folder));
+    let text = read_file(&path.under(root), 1 << 20).unwrap_or_default();
+    let rules = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).map(String::from);
+    is_new && Globs::new(&rules.collect::<Vec<_>>()).is_ok_and(|globs| globs.matches(&".gitignore".into()))
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -129,6 +143,42 @@ impl Workspace {
 impl Ignored {
     pub(crate) fn paths(&self) -> impl Iterator<Item = &TreePath> {
         self.files.keys().filter(|path| !path.is_folder())
+    }
+
+    /// Those that are in no cache, and that the work names by their stem or their folder where the start did not.
+    pub(crate) fn newly_named(&self, trees: &Trees, work: &Work) -> Result<Vec<TreePath>> {
+        let stem = |path: &TreePath| {
+            String::from_utf8_lossy(path.name().split(|byte| *byte == b'.').next().unwrap_or_default()).into_owned()
+        };
+        let names = |path: &TreePath| {
+            path.folders().next_back().iter().chain([path]).map(stem).filter(|it| !it.is_empty()).collect::<Vec<_>>()
+        };
+        let (mut own, mut cache) = (Vec::new(), TreePath::from("/"));
+        for path in self.paths() {
+            // A cache's files follow one another, and may be very many.
+            if !path.as_bytes().starts_with(cache.as_bytes()) {
+                match path.folders().map(|it| it.join(b"")).find(|it| is_cache_file(&self.root, it, &work.start.files))
+                {
+                    Some(folder) => cache = folder,
+                    None => own.push(path),
+                }
+            }
+        }
+        let all: BTreeSet<String> = own.iter().flat_map(|path| names(path)).collect();
+        if all.is_empty() || all.len() > MOST_NAMES {
+            return Ok(Vec::new());
+        }
+        let (changed, phrases) = (work.paths(), all.iter().map(String::as_str).collect::<Vec<_>>());
+        let search = |tree: &Tree| trees.search(&tree.only(|it| changed.binary_search(it).is_ok()), &phrases);
+        let (before, after) = (search(&work.start)?, search(&work.end)?);
+        let new: BTreeSet<&String> = after.difference(&before).map(|(name, _)| name).collect();
+        Ok(own.into_iter().filter(|path| names(path).iter().any(|name| new.contains(name))).cloned().collect())
+    }
+
+    pub(crate) fn without(&self, paths: &[TreePath]) -> Self {
+        let mut rest = self.clone();
+        paths.iter().for_each(|path| _ = rest.files.remove(path));
+        rest
     }
 
     /// Names their state.

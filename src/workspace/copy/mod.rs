@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub(super) use ignored::KEPT;
-pub(crate) use ignored::{Guarded, Ignored, is_cache_file};
+pub(crate) use ignored::{Guarded, Ignored, hides_itself, is_cache_file};
 pub(crate) use moving::Move;
 pub(crate) use slots::prune;
 use walk::{Folder, Listing, Seen};

@@ -45,6 +45,7 @@ fn a_file_that_a_new_rule_hides_is_not_in_the_copy() {
     world.commit();
     world.write("project/lib/x", "three");
     world.write("project/lib/.gitignore", "*");
+    world.write("project/README.md", "Mended.");
     world.judges("", &["test_fails"]);
 }
 
@@ -145,4 +146,13 @@ fn ignored_files_past_the_limit_are_refused_until_they_are_left_out() {
     world.run("judge").exits(2).stderr_has("add the line `!/deps` to .worktreeinclude");
     world.write("project/.worktreeinclude", "!/deps\r\n");
     world.judges("", &[]);
+}
+
+#[test]
+fn work_that_needs_a_new_ignored_source_is_rejected() {
+    let Some(world) = project() else { return };
+    world.write("project/deps/helper.txt", "three");
+    world.write("project/src/lib.txt", "one two three");
+    world.write("project/tests/new.txt", "three src/lib.txt three\nuses deps/helper.txt three\n");
+    world.follow_remedy(&world.judges("", &["needs_ignored_file"]));
 }

@@ -137,6 +137,15 @@ impl<'a> Walk<'_, 'a> {
         // Anyone may clear away what only a check wrote.
         let is_cleared = self.trail.workers.is_empty() && found == self.at_order;
         if found != self.content && !is_cleared {
+            let place = |call: &Call| self.tracer.calls.place_of(&call.id);
+            let (all, from) = (&self.tracer.calls.all, self.last.and_then(place).unwrap_or(0));
+            if let Some(killed) =
+                all.iter().take(next.and_then(place).unwrap_or(all.len())).skip(from).find(|it| it.was_killed)
+            {
+                self.trail.workers.push(killed);
+                self.content = found;
+                return;
+            }
             let fault = self.describe_break(found, next.filter(|call| !call.made_by_accept));
             self.trail.faults.push(fault);
         }

@@ -47,6 +47,8 @@ pub(crate) struct Call {
     /// It has ended, and not well.
     pub(crate) failed: bool,
     pub(crate) made_by_accept: bool,
+    /// A chain made it in the order's own worktree, and was killed before the call's changes were recorded.
+    pub(crate) was_killed: bool,
     /// By path from the order's root. `None` if its changes to that tree are not known.
     pub(crate) edits: Option<BTreeMap<TreePath, Edit>>,
     pub(crate) overlaps: Vec<String>,
@@ -162,7 +164,7 @@ impl Calls {
             Some(_) => role_of(case, &log.header, self.applied.contains(&id)),
         };
         let may_write =
-            |id: &String| !store.open_listed(id).is_some_and(|it| it.log.header.access.as_deref() == Some("read"));
+            |id: &String| store.open_listed(id).is_none_or(|it| it.log.header.access.as_deref() != Some("read"));
         self.places.insert(id.clone(), self.all.len());
         self.all.push(Call {
             id,
@@ -172,6 +174,10 @@ impl Calls {
             inside,
             failed: has_failed(recording)?,
             made_by_accept,
+            was_killed: log.state == State::Lost
+                && log.header.chain.is_some()
+                && case.order.origin.is_some()
+                && role_of(case, &log.header, false) == Role::Worker,
             edits: changes.as_ref().and_then(|changes| edits_under(case.root(), changes)),
             overlaps: changes.into_iter().flat_map(|changes| changes.overlaps).filter(may_write).collect(),
             makers: BTreeMap::new(),

@@ -1,18 +1,16 @@
 //! Each file that changed since the order: work or by-product, by whom, and whether it was allowed.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::Case;
 use super::authors::{Tracer, Trail};
 use super::calls::{Calls, Role};
 use crate::call::net_change::hidden_by;
 use crate::model::Result;
-use crate::spec::source::read_file;
 use crate::store::Store;
 use crate::work::acceptance::{Criterion, JudgedFile};
 use crate::work::judge::{Change, ChangeKind, Fault, FaultKind};
-use crate::workspace::copy::is_cache_file;
+use crate::workspace::copy::{hides_itself, is_cache_file};
 use crate::workspace::trees::Work;
 use crate::workspace::{Globs, TreePath};
 
@@ -135,13 +133,15 @@ impl<'a> Sorter<'a> {
         let is_leftover = self.case.at_order.get(path).is_none() && self.case.leftovers.contains(path);
         if self.is_own_file(path) {
             Some("own_file")
+        } else if super::was_carried(self.case.order, self.case.at_order, self.case.bytes, path) {
+            Some("ignored")
         } else if is_leftover || (!trail.checks.is_empty() && trail.workers.is_empty() && trail.faults.is_empty()) {
             Some(CHECK)
         } else if self.report.as_ref() == Some(path) && !self.is_ordered_work(path, trail) {
             Some("report")
         } else {
             let cache = || is_cache_file(self.case.root(), path, self.case.at_order).then_some(CACHE);
-            self.marks_a_cache(path).then_some("ignores_itself").or_else(cache)
+            hides_itself(self.case.root(), path, self.case.at_order).then_some("ignores_itself").or_else(cache)
         }
     }
 
@@ -150,20 +150,4 @@ impl<'a> Sorter<'a> {
         let is_named = !self.case.order.terms.read_only && !self.scope.is_empty() && self.scope.matches(path);
         is_named && !trail.workers.is_empty() && trail.faults.is_empty()
     }
-
-    /// Whether it is a `.gitignore` that ignores itself, as tools put in their caches. In a folder that had files at
-    /// the order it is no cache's, and could hide new ones among them.
-    fn marks_a_cache(&self, path: &TreePath) -> bool {
-        let Some(folder) = path.as_bytes().strip_suffix(b".gitignore").filter(|folder| folder.ends_with(b"/")) else {
-            return false;
-        };
-        let is_new = !self.case.at_order.iter().any(|(known, _)| known.as_bytes().starts_with(folder));
-        is_new && ignores_itself(&path.under(self.case.root()))
-    }
-}
-
-fn ignores_itself(file: &Path) -> bool {
-    let Ok(text) = read_file(file, 1 << 20) else { return false };
-    let rules = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
-    Globs::new(&rules.map(String::from).collect::<Vec<_>>()).is_ok_and(|globs| globs.matches(&".gitignore".into()))
 }

@@ -104,3 +104,9 @@ pub(crate) fn without_order(task: &str, fault: String, dry_run: bool) -> Accepta
     criteria.extend(rest.map(|name| Criterion::not_judged(name, "the order cannot be used")));
     Acceptance { task: task.into(), dry_run, criteria, ..Acceptance::default() }
 }
+
+/// Whether the file came into the worktree as an ignored one, by a rule that was not committed and so did not come
+/// along. Git sees it there, but it is the user's own, and must never land.
+pub(crate) fn was_carried(order: &Order, at_order: &TreeState, work: &Work, path: &TreePath) -> bool {
+    order.origin.is_some() && at_order.get(path).is_some() && work.start.files.get(path).is_none()
+}

@@ -78,6 +78,7 @@ impl Patch {
             inside: (0..calls.all.len()).filter(|&place| calls.all[place].ended > Some(self.line)).collect(),
             failed: false,
             made_by_accept: false,
+            was_killed: false,
             edits: Some(edits),
             overlaps: Vec::new(),
             makers,
