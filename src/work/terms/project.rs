@@ -12,8 +12,8 @@ use crate::model::{Context, Error, Result};
 use crate::spec::project::{PROJECT_FILE, ProjectFile};
 use crate::spec::source::{Source, read_file, read_text};
 use crate::work::Desk;
-use crate::work::checks::OrderCheck;
 use crate::work::checks::runners::{Found, Runners};
+use crate::work::checks::{OrderCheck, words_of};
 use crate::workspace::trees::{Tree, Trees};
 use crate::workspace::{Globs, TreePath, TreeState};
 
@@ -28,6 +28,11 @@ fn parse(source: &Source) -> Result<ProjectFile> {
             Globs::new(std::slice::from_ref(glob)).map_err(|error| source.blame(&format!("/{key}/{place}"), error))?;
         }
     }
+    for (key, commands) in [("checks", &file.checks), ("setup", &file.setup)] {
+        for (place, command) in commands.iter().enumerate() {
+            words_of(command).map_err(|why| source.error_at(&format!("/{key}/{place}"), &why))?;
+        }
+    }
     Ok(file)
 }
 
@@ -36,7 +41,13 @@ impl ProjectFile {
     pub(crate) fn of(trees: &Trees, tree: &Tree) -> Result<Self> {
         let Some(content) = tree.files.get(&PROJECT_FILE.into()) else { return Ok(Self::default()) };
         let text = read_text(&trees.bytes_of(content)?[..], PROJECT_FILE, LIMIT);
-        text.and_then(|text| parse(&Source::new(PROJECT_FILE, &text))).map_err(Error::into_usage)
+        let explain = |error: Error| {
+            Error::usage(format!(
+                "{error}\nThat is the file as it was at the start, which for `judge` and `do` is the committed one."
+            ))
+        };
+        text.and_then(|text| parse(&Source::new(PROJECT_FILE, &text)))
+            .map_err(|error| explain(error).with_file(Path::new(PROJECT_FILE)))
     }
 
     /// As it is on disk.

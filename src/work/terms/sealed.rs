@@ -49,6 +49,8 @@ pub struct SealedTerms {
     pub hidden: Option<String>,
     /// The commands for the hidden tests, if they are not the checks.
     pub hidden_checks: Vec<OrderCheck>,
+    /// The task in which another agent wrote the hidden tests, if one did.
+    pub examiner: Option<String>,
 }
 
 fn yes() -> bool {
@@ -71,6 +73,11 @@ impl SealedTerms {
     pub(crate) fn bounds_of_the_repository(&self) -> Result<Bounds> {
         let protect: Vec<String> = self.protect.iter().filter(|it| is_about_the_repository(it)).cloned().collect();
         Ok(Bounds { protect: Globs::new(&protect)?, needs_work: false, ..self.bounds()? })
+    }
+
+    /// The commands that an agent needs to try its work.
+    pub(crate) fn check_commands(&self) -> Vec<String> {
+        self.checks.iter().map(|check| check.command.clone()).collect()
     }
 
     pub(crate) fn has_hidden(&self) -> bool {
@@ -129,7 +136,10 @@ impl Sealer<'_> {
     pub(crate) fn amend(&self, old: SealedTerms, given: &Terms) -> Result<SealedTerms> {
         let globs = |old: Vec<String>, given: &[String]| if given.is_empty() { old } else { given.to_vec() };
         let commands = |old, given: &[String]| if given.is_empty() { Ok(old) } else { self.commands(given, false) };
-        let with = |old: Vec<String>, given: &[String]| [old, given.to_vec()].concat();
+        let with = |old: Vec<String>, given: &[String]| {
+            let new: Vec<String> = given.iter().filter(|it| !old.contains(it)).cloned().collect();
+            [old, new].concat()
+        };
         Ok(SealedTerms {
             scope: globs(old.scope, &given.scope),
             protect: with(old.protect, &given.protect),
@@ -143,6 +153,7 @@ impl Sealer<'_> {
             keep_green: old.keep_green || given.keep_green,
             hidden: given.hidden.as_deref().map(|folder| self.keep_hidden(folder)).transpose()?.or(old.hidden),
             hidden_checks: commands(old.hidden_checks, &given.hidden_checks)?,
+            examiner: old.examiner.filter(|_| given.hidden.is_none()),
         })
     }
 
