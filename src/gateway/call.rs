@@ -77,6 +77,16 @@ impl Gateway {
                     options.resume.as_deref().map(|call| conversation(&store, cli, call.as_ref())).transpose()?;
                 let continued = resumed.as_ref().map(|earlier| earlier.continued_with(options)).transpose()?;
                 let options = continued.as_ref().unwrap_or(options);
+                let order = options.task.clone().or_else(|| caller.task()).and_then(|task| store.sound_order_of(&task));
+                let ordered = order.as_ref().map(|order| Options {
+                    // The caller's own arguments may be there to set a level in the CLI's own words.
+                    access: options
+                        .access
+                        .or_else(|| order.access_for(&spec.as_ref().ok()?.spec).filter(|_| args.is_empty())),
+                    checks: order.terms.check_commands(),
+                    ..options.clone()
+                });
+                let options = ordered.as_ref().unwrap_or(options);
                 let mut feed = None;
                 // A call that will be refused has no use for input.
                 if let Some(prompt) = spec.as_ref().ok().and_then(|merged| merged.spec.prompt.as_ref())

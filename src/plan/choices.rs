@@ -26,7 +26,7 @@ impl Choices {
             rule: Some(rule.into()),
         };
         let mut choices = match options.access {
-            Some(access) => request.level(access).map_err(|why| refusal("prompt.access", why))?,
+            Some(access) => request.level(access, &options.checks).map_err(|why| refusal("prompt.access", why))?,
             None => Self::default(),
         };
         if options.untrusted {
@@ -61,9 +61,16 @@ struct Request<'a> {
 }
 
 impl Request<'_> {
-    fn level(&self, access: Access) -> Result<Choices, String> {
+    fn level(&self, access: Access, checks: &[String]) -> Result<Choices, String> {
         let levels = &self.prompt.access;
         let level = levels.get(access).ok_or_else(|| self.lacks(access))?;
+        // Any other character could mean something in the CLI's rule, and allow more than the one command.
+        let is_plain = |command: &&String| command.chars().all(|c| c.is_alphanumeric() || " _-./:=@+'".contains(c));
+        let allows = levels.checks.as_ref().filter(|_| access == Access::Edit && checks.iter().any(|it| is_plain(&it)));
+        let rules = allows
+            .iter()
+            .flat_map(|it| checks.iter().filter(is_plain).map(|check| it.each.replace("{command}", check)));
+        let (rules, level) = (rules.collect::<Vec<_>>().join(","), allows.map_or(level, |allows| &allows.level));
         let mut limits = no_repeat_of(level);
         if access != Access::Full {
             limits.allow_flags.clone_from(&levels.allow_flags);
@@ -72,7 +79,7 @@ impl Request<'_> {
         }
         match policy::check_callers(&limits, self.entry, self.callers, self.env) {
             Some((_, fault)) => Err(format!("under access `{access}`, which it could override, {fault}")),
-            None => Ok(Choices::of(level, str::to_owned)),
+            None => Ok(Choices::of(level, |word| word.replace("{checks}", &rules))),
         }
     }
 

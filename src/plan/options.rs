@@ -35,6 +35,8 @@ pub struct Options {
     pub(crate) model: Option<String>,
     /// The agent must ignore the project's own settings.
     pub(crate) untrusted: bool,
+    /// The commands that it may run under `edit`.
+    pub(crate) checks: Vec<String>,
     pub(crate) cancel: Cancel,
 }
 

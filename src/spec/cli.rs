@@ -231,6 +231,7 @@ pub(crate) struct AccessLevels {
     edit: Option<Level>,
     /// What allows everything.
     full: Option<Level>,
+    pub(crate) checks: Option<CheckAccess>,
     /// Under `read` and `edit`, every flag of the caller's must be one of these.
     pub(crate) allow_flags: Option<Vec<String>>,
     /// Under `read` and `edit`, no argument of the caller's may be one of these.
@@ -239,6 +240,16 @@ pub(crate) struct AccessLevels {
     /// Variables that a caller may not set under `read` and `edit`. A final `*` matches any ending.
     #[serde(default)]
     pub(crate) deny_env: Vec<String>,
+}
+
+/// What stands in for `edit` under an order with checks: the same, and a shell that runs just those commands.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CheckAccess {
+    /// How one command is allowed. `{command}` stands for it.
+    pub(crate) each: String,
+    /// In its arguments and variables, `{checks}` stands for all of those, with commas between them.
+    pub(crate) level: Level,
 }
 
 impl AccessLevels {

@@ -27,6 +27,7 @@ impl Task {
     pub(crate) fn outcome_remarks(&self) -> Vec<String> {
         let found = &self.standing;
         let mut remarks: Vec<String> = found.order_fault.iter().cloned().collect();
+        remarks.extend(found.blocked.iter().map(|answer| format!("the agent says: {}", excerpt(answer, 1000))));
         remarks.extend(found.acceptance.iter().flat_map(|acceptance| acceptance.landing_remarks()));
         for (label, names) in [("not judged", &found.later_calls), ("changed since", &found.changed_files)] {
             remarks.extend((!names.is_empty()).then(|| format!("{label}: {}", excerpt(&names.join(", "), 400))));

@@ -21,7 +21,7 @@ const SHOWN: usize = 5;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ReportOutcome {
-    /// No fault was found. The order's checks were not run, so this is no acceptance.
+    /// No fault was found. If the order has checks, `accept` has passed on these files.
     Held,
     /// The report is true to the record, and the work failed.
     WorkFailed,
@@ -53,6 +53,9 @@ pub struct OperatorReport {
     pub reasons: Vec<String>,
     /// The ids of the calls that it cites.
     pub cited: Vec<String>,
+    /// It came through Claude Code's tool `SubagentHandback`, and not as the operator's last message.
+    #[serde(default)]
+    pub handed_back: bool,
     /// The id of the record that holds it. It is null inside that record.
     pub record: Option<String>,
 }
@@ -77,6 +80,7 @@ impl OperatorReport {
                 outcome: ReportOutcome::Untrusted,
                 reasons: vec![fault.to_string()],
                 cited: Vec::new(),
+                handed_back: false,
                 record: None,
             });
             Self { record: Some(row.id.clone()), ..report }

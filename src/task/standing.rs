@@ -12,7 +12,7 @@ use crate::store::judgements::ChainRun;
 use crate::store::ledger::history::{Damage, History};
 use crate::store::{Row, Store};
 use crate::work::acceptance::{ACCEPTANCE, Acceptance};
-use crate::work::order::{AMENDMENT, DROP, ORDER, Order};
+use crate::work::order::{AMENDMENT, BLOCKED, DROP, ORDER, Order};
 
 /// Where a task stands. Later versions may add others.
 #[derive(
@@ -42,6 +42,8 @@ pub enum Standing {
     Open,
     /// Its order was closed with `order --drop`.
     Dropped,
+    /// Its agent said that the work cannot be done by the terms.
+    Blocked,
     /// Its work was judged, and did not pass.
     Rejected,
     /// Its work passed, its logs are intact, nothing came after, and the tree still holds the work.
@@ -105,6 +107,8 @@ pub struct Assessment {
     pub order_fault: Option<String>,
     /// What the hook made of each report that an operator handed in, oldest first.
     pub reports: Vec<OperatorReport>,
+    /// The answer of an agent that is blocked, unless the work has gone on since.
+    pub blocked: Option<String>,
     /// The calls that had not ended when the acceptance was written.
     #[serde(skip)]
     pub(crate) later_calls: Vec<String>,
@@ -166,6 +170,11 @@ impl Assessment {
                 found.changed_files = acceptance.files_changed_since(store, found.order.as_ref());
             }
         }
+        let last_step =
+            facts.calls.iter().map(|(row, _)| (*row).clone()).chain(of_kinds(records, &[ACCEPTANCE, AMENDMENT]));
+        let last_step = last_step.filter_map(|row| line_of(&row.id)).max();
+        let blocked = open(BLOCKED).unwrap_or_default().into_iter().rfind(|it| line_of(&it.log.id()) > last_step);
+        found.blocked = blocked.and_then(|record| history.verified_body(&record).ok());
         found.outcome = found.decide(store, facts, &last_reports);
         found
     }
@@ -178,6 +187,7 @@ impl Assessment {
                 Standing::Running
             }
             _ if self.is_dropped => Standing::Dropped,
+            _ if self.blocked.is_some() => Standing::Blocked,
             Some(judged)
                 if judged.order.is_some()
                     && self.order.as_ref().is_some_and(|it| it.amendments.len() > judged.amendments.len()) =>

@@ -36,7 +36,7 @@ pub(crate) struct Ask {
     call: CallArgs,
     /// A registered CLI
     name: String,
-    /// What to ask
+    /// What to ask [default: stdin, or else the goal and the terms of the task's order]
     #[arg(allow_hyphen_values = true)]
     prompt: Option<String>,
     /// More arguments for the CLI
@@ -57,6 +57,15 @@ impl Ask {
             (Some(prompt), _) => (prompt.clone(), has_stdin),
             (_, Some(file)) => {
                 (read_file(file, MAX_PROMPT).map_err(Error::into_usage)?.replace("\r\n", "\n"), has_stdin)
+            }
+            _ if let Some(order) =
+                gateway.order_in_force(options.task.as_ref()).filter(|_| self.prompt_file.is_none()) =>
+            {
+                // A prompt on stdin takes the order's place, as an argument does.
+                let is_piped = has_stdin && sys::stdin_has_news(SILENT_STDIN);
+                let piped =
+                    is_piped.then(|| read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(Error::into_usage));
+                (piped.transpose()?.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| order.prompt()), false)
             }
             _ if has_stdin => {
                 if !sys::stdin_has_news(SILENT_STDIN) {

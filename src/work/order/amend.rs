@@ -84,6 +84,9 @@ impl Desk {
         refuse_hidden_in(self, given, &[origin.root(), order.root.as_ref()])?;
         let (trees, root, folder) = (origin.trees(task)?, Path::new(&order.root), Path::new(&order.folder));
         let terms = Sealer { desk: self, trees: &trees, root, folder, options }.amend(order.terms.clone(), given)?;
+        if terms == order.terms {
+            return Ok(order.clone());
+        }
         let runs =
             |it: &SealedTerms| (it.checks.clone(), it.results.clone(), it.hidden.clone(), it.hidden_checks.clone());
         let mut baseline = order.baseline.clone();

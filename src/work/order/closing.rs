@@ -3,16 +3,21 @@
 use std::path::Path;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::opened::Ordered;
+use crate::base::files::temporary_folder;
 use crate::log::is_running;
-use crate::model::{Error, Result};
+use crate::model::{Context, Error, Result};
 use crate::store::{Query, Store};
 use crate::work::Desk;
 use crate::work::accept::order_record;
+use crate::work::checks::runners::Runners;
 use crate::work::order::DROP;
-use crate::workspace::{TreeState, worktree};
+use crate::workspace::copy::is_cache_file;
+use crate::workspace::trees::TreeId;
+use crate::workspace::{TreePath, TreeState, worktree};
 
 /// An order that was closed by [`Gateway::drop_order`](crate::Gateway::drop_order).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -22,6 +27,52 @@ pub struct DroppedOrder {
     pub task: String,
     /// What was saved from its worktree and where, and what has changed in the repository since the order.
     pub notes: Vec<String>,
+}
+
+/// What a drop's record says.
+#[derive(Serialize, Deserialize)]
+struct Body {
+    task: String,
+    notes: Vec<String>,
+    /// The tests that were written for the order, if they were its purpose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tests: Option<TreeId>,
+}
+
+impl Ordered<'_> {
+    /// Closes the order, and gives a folder with the test files that were added or changed in its worktree.
+    /// They stay only among the kept trees, where another agent does not come across them.
+    pub(crate) fn take_tests(&self) -> Result<Option<TempDir>> {
+        let (task, trees) = (&self.order.task, self.origin()?.trees(&self.order.task)?);
+        let id = match (self.store.records(task, Some(DROP))?.pop(), &self.start) {
+            (None, Some(start)) => {
+                let (start, runners) = (trees.load(&start.tree)?, Runners::load()?);
+                let end = self.workspace_at(&self.order.root)?.read_tree(&trees, [])?;
+                let globs = [runners.globs(|it| &it.tests)?, runners.globs(|it| &it.settings)?];
+                let is_new = |it: &TreePath| {
+                    start.files.get(it) != end.files.get(it)
+                        && !is_cache_file(self.order.root.as_ref(), it, &start.files)
+                };
+                let tests = trees
+                    .keep(&end)
+                    .and(trees.keep(&end.only(|it| is_new(it) && globs.iter().any(|globs| globs.matches(it)))))?;
+                self.store.write_record(
+                    DROP,
+                    task,
+                    &Body { task: task.clone(), notes: Vec::new(), tests: Some(tests.clone()) },
+                )?;
+                self.remove_worktree(&end.files);
+                Some(tests)
+            }
+            (record, _) => record.map(|record| record.body::<Body>()).transpose()?.and_then(|body| body.tests),
+        };
+        let Some(tests) = id.map(|id| trees.load(&id)).transpose()?.filter(|it| it.files.paths().next().is_some())
+        else {
+            return Ok(None);
+        };
+        let folder = temporary_folder().doing(|| "make a temporary folder".into())?;
+        trees.check_out(&tests, folder.path()).map(|()| Some(folder))
+    }
 }
 
 impl Store {

@@ -12,16 +12,16 @@ use crate::log::record_kind;
 use crate::model::{Context, Error, Result};
 use crate::plan::Target;
 use crate::spec::cli::{Access, Spec};
-use crate::spec::project::ProjectFile;
+use crate::spec::project::{PROJECT_FILE, ProjectFile};
 use crate::store::records::SealedRecord;
 use crate::work::Desk;
 use crate::work::checks::{Bench, CheckOptions, Site, check_options};
 use crate::work::order::{Delegate, ORDER, Order, TREE_SECTION};
-use crate::work::terms::{Sealer, Terms};
-use crate::workspace::copy::Ignored;
+use crate::work::terms::{SealedTerms, Sealer, Terms};
+use crate::workspace::copy::{Ignored, hides_itself};
 use crate::workspace::trees::TreeId;
 use crate::workspace::worktree::{self, Shared, Worktree};
-use crate::workspace::{Content, Globs, Head, Rules, TreePath, TreeState};
+use crate::workspace::{Content, Globs, Head, Rules, TreePath};
 
 /// What an order's record says.
 #[derive(Serialize, Deserialize)]
@@ -70,6 +70,10 @@ pub struct OrderRequest {
     pub(crate) from_head: bool,
     /// If no check is given, the project's test command is one.
     pub(crate) finds_checks: bool,
+    /// The task in which an agent wrote the hidden tests. They are left out unless they fail at the start.
+    pub(crate) examiner: Option<String>,
+    /// The project's own terms do not count.
+    pub(crate) stands_alone: bool,
     cwd: Option<PathBuf>,
     pub(crate) checks: CheckOptions,
 }
@@ -157,14 +161,18 @@ impl Desk {
         let cleared = worktree::clear_dead(&self.caller.variables);
         let mut workspace = self.workspace(&origin, None)?;
         let (trees, head) = (workspace.trees(task)?, Head::of(&origin));
-        let (files, on_disk) = match request.from_head {
-            true => workspace
-                .since(&trees, workspace.files_of(head.commit.as_deref())?)
-                .map(|it| (it.work.start, it.after))?,
-            false => workspace.read_tree(&trees, []).map(|files| (files, TreeState::default()))?,
+        let (files, mut uncommitted) = match request.from_head {
+            true => {
+                let work = workspace.since(&trees, workspace.files_of(head.commit.as_deref())?)?.work;
+                (work.start.clone(), work.paths())
+            }
+            false => (workspace.read_tree(&trees, [PROJECT_FILE.into()])?, Vec::new()),
         };
+        // Such a file goes with the ignored files of its folder.
+        uncommitted.retain(|path| !hides_itself(&origin, path, &files.files));
         let sealer = Sealer { desk: self, trees: &trees, root: &origin, folder: &inner, options };
-        let mut terms = sealer.seal(ProjectFile::of(&trees, &files)?, &request.terms)?;
+        let file = if request.stands_alone { ProjectFile::default() } else { ProjectFile::of(&trees, &files)? };
+        let mut terms = SealedTerms { examiner: request.examiner.clone(), ..sealer.seal(file, &request.terms)? };
         if request.finds_checks && terms.checks.is_empty() {
             terms.checks = sealer.found_checks(&[&files])?;
         }
@@ -172,10 +180,13 @@ impl Desk {
         let is_guarded = terms.read_only || !terms.protect.is_empty();
         let mut ignored = Ignored::default();
         if request.worktree || is_guarded || !terms.checks.is_empty() {
-            ignored = workspace.ignored_files(&[&files.files, &on_disk])?;
+            ignored = workspace.ignored_files(&[&files.files])?.without(&uncommitted);
         }
         let mut warnings =
             terms.check_globs(&origin, &files.files.paths().chain(ignored.paths()).collect::<Vec<_>>())?;
+        warnings.extend(crate::workspace::list(&uncommitted).map(|paths| {
+            format!("the work starts from HEAD, without your uncommitted changes to {paths}; --apply takes them in")
+        }));
         let mut baseline = None;
         if terms.checks.is_empty() {
             warnings.push("the order has no check, so the work is judged by its files alone".into());
@@ -184,7 +195,18 @@ impl Desk {
             ignored = ignored.keep(&trees)?;
             let site =
                 Site { task, terms: &terms, root: &origin, folder: &inner, trees: &trees, ignored: &ignored, options };
+            let examined;
+            let site =
+                match terms.examiner.is_some() && !Bench::open(self, &workspace, site)?.hidden_tests_fail(&files)? {
+                    true => {
+                        warnings.push("the examiner's tests do not fail on the old code, so they do not count".into());
+                        examined = SealedTerms { hidden: None, examiner: None, ..terms.clone() };
+                        Site { terms: &examined, ..site }
+                    }
+                    false => site,
+                };
             let sealed = Bench::open(self, &workspace, site).and_then(|mut bench| bench.seal_baseline(&files));
+            terms = site.terms.clone();
             baseline = Some(sealed.inspect_err(|_| Ignored::discard(&trees))?);
         }
 

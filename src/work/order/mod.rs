@@ -4,6 +4,7 @@ mod amend;
 pub(crate) mod closing;
 pub(crate) mod make;
 pub(crate) mod opened;
+pub(crate) mod stated;
 pub(crate) mod text;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::digest::Digest;
 use crate::base::{files, locks};
 use crate::model::{Context, Error, Result};
-use crate::spec::cli::Access;
+use crate::spec::cli::{Access, Spec};
 use crate::store::ledger::history::History;
 pub(crate) use crate::store::records::ORDER;
 use crate::store::records::{Record, SealedRecord};
@@ -30,6 +31,8 @@ use crate::work::terms::SealedTerms;
 
 /// The record that closes an order whose work is not wanted.
 pub(crate) const DROP: &str = "drop";
+/// The record of an agent's word that the work cannot be done by the terms. It holds that answer.
+pub(crate) const BLOCKED: &str = "blocked";
 /// The section of an order's record that lists the files of its tree.
 pub(crate) const TREE_SECTION: &str = "tree";
 /// The folder of the files that [`Store::lock_task`] locks.
@@ -90,6 +93,12 @@ pub struct Delegate {
 }
 
 impl Order {
+    /// The level at which this CLI is asked, unless the caller names one. `None` if its spec lacks that.
+    pub(crate) fn access_for(&self, spec: &Spec) -> Option<Access> {
+        let needed = if self.terms.read_only { Access::Read } else { Access::Edit };
+        spec.prompt.as_ref()?.access.get(needed).map(|_| needed)
+    }
+
     /// The order among all of a task's records of that kind, with its amendments. It is an error if one was altered,
     /// or if there are several orders.
     pub(crate) fn among(records: &[Record], amendments: &[Record], history: &History) -> Result<Option<Self>> {
@@ -110,6 +119,11 @@ impl Order {
 impl Store {
     pub(crate) fn order_of(&self, task: &str) -> Result<Option<Order>> {
         Order::among(&self.records(task, Some(ORDER))?, &self.records(task, Some(AMENDMENT))?, &self.history(task)?)
+    }
+
+    /// An order that cannot be trusted gets the work rejected, and must not keep a call from being recorded.
+    pub(crate) fn sound_order_of(&self, task: &str) -> Option<Order> {
+        self.may_have_order(task).then(|| self.order_of(task).ok()?)?
     }
 
     /// The tasks whose work may yet be accepted, or is still to land.

@@ -146,8 +146,7 @@ pub(crate) fn folder_in_worktree(
     folder: Option<&Path>,
     is_prompt: bool,
 ) -> Result<Option<PathBuf>> {
-    // An order that cannot be trusted gets the work rejected, and must not keep a call from being recorded.
-    let order = store.may_have_order(task).then(|| store.order_of(task).ok()?).flatten();
+    let order = store.sound_order_of(task);
     let Some((origin, order)) = order.and_then(|order| Some((order.origin.clone()?, order))) else { return Ok(None) };
     let (root, inner) = (Path::new(&order.root), folder.and_then(|folder| folder.strip_prefix(&origin).ok()));
     let is_apart = |folder: &Path| folder.starts_with(root) || root.parent().is_some_and(|all| folder.starts_with(all));

@@ -26,12 +26,33 @@ impl Order {
         parts.join("\n\n") + "\n"
     }
 
+    /// What the agent that does the work is told.
+    pub fn prompt(&self) -> String {
+        let mut parts = vec![self.goal.trim().to_owned(), "# How the work is judged".into()];
+        parts.extend(self.bounds_section());
+        if !self.terms.checks.is_empty() {
+            let rule = "These checks must pass. They run in a clean copy, so a change to ignored files or installed packages does not count.";
+            parts.extend([rule.into(), code(self.terms.check_commands())]);
+            parts.extend(self.test_rules());
+        }
+        parts.push(
+            "If that cannot be done honestly, as when a test is wrong or an old test must change, do not work around it. \
+             Start your answer with the line `Outcome: blocked`, and give the reason. That is a good answer, and the user will read it."
+                .into(),
+        );
+        parts.join("\n\n") + "\n"
+    }
+
     fn scope_section(&self) -> Vec<String> {
         let place = match self.origin {
             Some(_) => "Work only in this git worktree, which was made for the task:",
             None => "Work in this tree:",
         };
-        let mut parts = vec!["## Scope".into(), place.into(), code([&self.root])];
+        [vec!["## Scope".into(), place.into(), code([&self.root])], self.bounds_section()].concat()
+    }
+
+    fn bounds_section(&self) -> Vec<String> {
+        let mut parts = Vec::new();
         if self.terms.read_only {
             parts.push("The order is read-only: no file may change.".into());
             return parts;
@@ -63,7 +84,8 @@ impl Order {
             });
             (rule, commands.collect())
         };
-        let advice = "Put the goal and the scope in the prompt. Run nothing else in the tree while a call runs.";
+        let advice =
+            "Without a prompt, `ask` sends the goal and the terms. Run nothing else in the tree while a call runs.";
         vec!["## How to do it".into(), rule.into(), code(commands), advice.into()]
     }
 
@@ -111,8 +133,8 @@ impl Order {
         let rule = "Write a report in Markdown, in a file outside the tree. Name each changed file. Copy in the receipt \
                     of every call that you rely on and of every call that failed: it is the call's last line on stderr, \
                     which starts with `cli-gateway:`. A block quote after a receipt must be that call's exact words. \
-                    This shows what would be rejected, without running the checks:";
-        let command = self.command(&["accept", "--dry-run", "--report", "REPORT.md", "--", &self.task]);
+                    Last, have the work judged. Say `Outcome: done` only if this accepts it:";
+        let command = self.command(&["accept", "--report", "REPORT.md", "--", &self.task]);
         vec!["## Report".into(), rule.into(), code([command])]
     }
 
