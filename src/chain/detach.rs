@@ -72,6 +72,8 @@ impl Checked<'_> {
             approved,
             max_cost,
             substitutes,
+            checks: _,
+            untrusted: _,
         } = self.chain.clone();
         if cancel.is_cancelled() {
             return Err(Error::usage("the chain was cancelled before it started"));

@@ -10,6 +10,7 @@ use crate::model::{Context, Result};
 use crate::spec::chain::{ChainFile, MAX_FILE};
 use crate::spec::source::{Source, read_text};
 use crate::spec::values::Pattern;
+use crate::work::checks::CheckOptions;
 
 /// A chain file, and how to run it.
 ///
@@ -35,6 +36,10 @@ pub struct Chain {
     pub(super) max_cost: Option<f64>,
     pub(super) substitutes: Substitutes,
     pub(super) cancel: Cancel,
+    /// How an order's checks are run.
+    pub(crate) checks: CheckOptions,
+    /// Its agents must ignore the project's own settings.
+    pub(crate) untrusted: bool,
 }
 
 impl Chain {
@@ -78,6 +83,8 @@ impl Chain {
             max_cost: None,
             substitutes: Substitutes::default(),
             cancel: Cancel::new(),
+            checks: CheckOptions::default(),
+            untrusted: false,
         })
     }
 

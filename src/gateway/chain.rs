@@ -33,6 +33,7 @@ impl Gateway {
             &self.registry,
             self.recorder.as_deref(),
             self.caller_in_task(chain.task.as_ref(), false)?,
+            chain.task.as_ref().and_then(|task| self.order_in_force(Some(task))),
         )?;
         Ok(PreparedChain { gateway: self, checked, streams: false })
     }

@@ -26,7 +26,8 @@ impl Gateway {
     /// # Errors
     /// As [`Self::chain`], or if the gateway has no [`recorder`](Self::recorder), or that cannot start.
     pub(crate) fn detach_chain(&self, chain: &Chain, watcher: &dyn ChainWatcher) -> Result<DetachedChain> {
-        let checked = chain.checked(&self.registry, self.recorder.as_deref(), self.environment())?;
+        let order = chain.task.as_ref().and_then(|task| self.order_in_force(Some(task)));
+        let checked = chain.checked(&self.registry, self.recorder.as_deref(), self.environment(), order)?;
         let task = checked.detach(&self.store()?, &self.registry, watcher)?;
         Ok(DetachedChain { task, warnings: confinement_warning("chain").into_iter().collect() })
     }

@@ -181,6 +181,9 @@ pub(crate) struct Expect {
     /// A JSON Schema file, from the chain file's folder, that the output must satisfy.
     pub(crate) schema: Option<PathText>,
     pub(crate) check: Option<Box<Check>>,
+    /// The work must be accepted by the order of the chain's task.
+    #[serde(default)]
+    pub(crate) order: bool,
     /// Globs, as in `.gitignore`. Every file that the step changes must match one.
     pub(crate) scope: Option<Many<String>>,
     /// No file that the step changes may match one of these.

@@ -21,6 +21,7 @@ fn beyond_one_call(step: &Step) -> Option<&'static str> {
         ("worktree", step.worktree),
         ("resume", step.resume.is_some()),
         ("expect/check", step.expect.check.is_some()),
+        ("expect/order", step.expect.order),
         ("expect/scope", step.expect.scope.is_some()),
         ("expect/protect", !step.expect.protect.is_empty()),
     ])
@@ -86,6 +87,11 @@ impl Chain {
                 "resume",
                 "several items cannot continue one conversation",
             ),
+            (
+                step.expect.order && (step.worktree || step.for_each.is_some()),
+                "expect/order",
+                "an order judges one tree, so the step cannot have `worktree` or `for_each`; make the order with --worktree",
+            ),
             (step.resume.is_some() && step.worktree, "resume", "a conversation cannot move into a worktree"),
             (
                 step.resume.is_some() && !step.fallback.is_empty(),
@@ -98,7 +104,9 @@ impl Chain {
                 "the scope is empty; to forbid every change, write `expect.protect = \"*\"`",
             ),
             (
-                check.is_some_and(|check| check.expect.check.is_some() || check.expect.reads_changes()),
+                check.is_some_and(|check| {
+                    check.expect.check.is_some() || check.expect.order || check.expect.reads_changes()
+                }),
                 "expect/check/expect",
                 "a check's own gate may have only `exit`, `contains`, `matches` and `schema`",
             ),

@@ -21,6 +21,7 @@ use crate::base::files::expand_home;
 use crate::model::{Error, Result};
 use crate::plan::{Environment, Options, Piece, Plan, Planner, Target};
 use crate::registry::{MergedSpec, Registry};
+use crate::work::order::Order;
 
 /// A chain that may run.
 pub(crate) struct Checked<'a> {
@@ -29,6 +30,8 @@ pub(crate) struct Checked<'a> {
     /// The binary that records the stages of a pipeline.
     pub(super) recorder: Option<&'a Path>,
     pub(super) caller: Environment,
+    /// That of the chain's task, if it has one.
+    pub(super) order: Option<Order>,
     pub(crate) nodes: Vec<Node<'a>>,
     pub(crate) outline: Vec<PlannedStep>,
     pub(super) units: Vec<Unit>,
@@ -60,6 +63,7 @@ impl Chain {
         registry: &'a Registry,
         recorder: Option<&'a Path>,
         caller: Environment,
+        order: Option<Order>,
     ) -> Result<Checked<'a>> {
         if self.task.as_ref().or(self.file.task.as_ref()).is_some_and(String::is_empty) {
             return Err(self.source.error_at("/task", "the task id is empty"));
@@ -71,6 +75,13 @@ impl Chain {
         }
         (0..nodes.len()).try_for_each(|place| self.check_references(&nodes, place))?;
         self.check_run(&nodes)?;
+        if let Some(place) = nodes.iter().position(|node| node.step.expect.order && order.is_none()) {
+            return Err(self.fault(
+                place,
+                "expect/order",
+                "the chain's task has no order; make one, and give the chain its task id",
+            ));
+        }
         self.substitutes.check(&nodes)?;
         let units = self.units(&nodes)?;
         let uses = nodes.iter().flat_map(|node| node.uses().into_iter().chain(node.expression_uses()));
@@ -84,6 +95,7 @@ impl Chain {
             registry,
             recorder,
             caller,
+            order,
             nodes: Vec::new(),
             outline,
             units,
@@ -121,7 +133,17 @@ impl Checked<'_> {
             env: words.env.iter().map(|(name, value)| (name.clone(), value.into())).collect(),
             capture: Some(true),
             observe: command.observe,
-            access: command.access,
+            access: command.access.or_else(|| {
+                let is_work = command.expect.order && words.prompt.is_some() && words.args.is_empty();
+                self.order.as_ref().filter(|_| is_work)?.access_for(&self.spec(&words.cli).ok()?.spec)
+            }),
+            checks: self
+                .order
+                .iter()
+                .filter(|_| command.expect.order)
+                .flat_map(|it| it.terms.check_commands())
+                .collect(),
+            untrusted: self.chain.untrusted,
             model: words.model.clone(),
             task: setting.task.map(Into::into),
             ..Options::new()

@@ -12,6 +12,7 @@ impl Run<'_> {
     pub(crate) fn feedback(&self, item: &Item) -> String {
         let mut text = String::from("Your last try did not pass:\n");
         item.reasons.iter().for_each(|reason| text += &format!("- {reason}\n"));
+        text += &item.failing_output;
         if let Some(check) = item.calls.last().filter(|call| call.mark.check).map(|call| &call.result) {
             let tail =
                 |stream| Some(self.context.store.open_listed(&check.id)?.log.stream(stream).tail(CHECK_OUTPUT).ok()?.0);

@@ -34,6 +34,8 @@ pub(crate) struct Item {
     pub(crate) is_finished: bool,
     /// Why it has not passed.
     pub(crate) reasons: Vec<String>,
+    /// What the checks of its order printed, if that is why.
+    pub(crate) failing_output: String,
     /// The work tree that its worktree is a copy of.
     pub(crate) root: Option<PathBuf>,
 }

@@ -13,6 +13,7 @@ pub(crate) mod feedback;
 pub(crate) mod finish;
 pub(crate) mod gate;
 pub(crate) mod item;
+mod order;
 pub(crate) mod pipeline;
 pub(crate) mod prepare;
 mod progress;

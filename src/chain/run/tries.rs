@@ -3,6 +3,7 @@
 use super::Run;
 use super::item::{Item, Judged};
 use super::prepare::{Prepared, Turn};
+use crate::call::GatewayResult;
 use crate::chain::scheduler::{Ending, Instance};
 use crate::exec::Cancel;
 use crate::model::{Failure, Result, State, Verdict};
@@ -91,7 +92,8 @@ impl Try<'_> {
             return Ok(None);
         };
         let (known, id) = (self.item.calls.len(), call.result.id.clone());
-        let has_ended = matches!(call.result.state, State::Completed | State::TimedOut);
+        let has_ended = matches!(call.result.state, State::Completed | State::TimedOut)
+            && !(node.step.expect.order && was_turned_away(&call.result));
         // A run that was interrupted goes on as it would have. One that ended has its failures made again.
         let went_on = run.context.earlier.was_interrupted
             && (node.step.allow_failure || node.items.is_some() || node.tries() > 1 || node.commands.len() > 1);
@@ -125,10 +127,24 @@ impl Try<'_> {
         if matches!(state, State::Completed | State::TimedOut | State::Killed) {
             reasons.extend(run.guards.judge_edits(place, self.item));
         }
+        let mut ending = ending_of(state, &reasons);
+        self.item.failing_output.clear();
+        if run.context.checked.nodes[place].step.expect.order && !is_superseded {
+            if reasons.is_empty() {
+                let gated = run.gate_by_order(&self.item.calls[at], self.cancel)?;
+                (reasons, self.item.failing_output) = (gated.reasons, gated.output);
+                ending = match reasons.is_empty() {
+                    true => ending,
+                    false if self.cancel.is_cancelled() => Ending::CutShort,
+                    false => Ending::Failed { may_retry: gated.may_retry },
+                };
+            } else if was_turned_away(&self.item.calls[at].result) {
+                ending = Ending::Failed { may_retry: false };
+            }
+        }
         self.item.calls[at].reasons.clone_from(&reasons);
         run.report(place, prepared, &self.item.calls[at]);
 
-        let mut ending = ending_of(state, &reasons);
         if reasons.is_empty()
             && let Some((mut check, earlier)) = self.prepare_check()?
         {
@@ -188,9 +204,7 @@ impl Try<'_> {
     fn falls_back(&self) -> bool {
         let has_fallback = self.item.command + 1 < self.run.context.checked.nodes[self.place].commands.len();
         let Some(last) = self.item.last().filter(|_| has_fallback) else { return false };
-        let was_turned_away = last.verdict != Verdict::Ok
-            && matches!(last.failure, Some(Failure::Auth | Failure::Quota | Failure::Overloaded));
-        (last.state == State::NotFound || was_turned_away) && self.has_changed_nothing()
+        (last.state == State::NotFound || was_turned_away(last)) && self.has_changed_nothing()
     }
 
     /// Where changes are not recorded, any use of a tool may have been one.
@@ -204,6 +218,10 @@ impl Try<'_> {
             Err(_) => self.item.own_calls().filter(|call| call.result.state != State::NotFound).all(used_no_tool),
         }
     }
+}
+
+fn was_turned_away(call: &GatewayResult) -> bool {
+    call.verdict != Verdict::Ok && matches!(call.failure, Some(Failure::Auth | Failure::Quota | Failure::Overloaded))
 }
 
 /// Only a call that ran and ended by itself may do better another time.
