@@ -61,6 +61,8 @@ mod share;
 
 mod chain;
 
+mod ticket;
+
 mod gateway;
 
 mod hosts;
@@ -104,6 +106,7 @@ pub use task::list::{ListedTask, TaskSummary};
 pub use task::reports::{OperatorReport, ReportOutcome};
 pub use task::standing::{Assessment, Standing};
 pub use task::{Atom, Link, LinkKind, Task};
+pub use ticket::{DoOutcome, DoRequest, Done};
 pub use verify::{
     Check, Claims, FolderFinding, FolderVerification, ReportCall, ReportClaim, ReportVerification, Subject,
     Verification, VerificationStatus,

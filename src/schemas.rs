@@ -47,6 +47,7 @@ fn the_schema_files_match_the_types() {
         ("chain-plan", for_readers::<Vec<PlannedStep>>()),
         ("event", for_readers::<Event>()),
         ("chain-result", for_readers::<ChainResult>()),
+        ("do", for_readers::<crate::Done>()),
         ("order", for_readers::<crate::Order>()),
         ("acceptance", for_readers::<crate::Acceptance>()),
         ("operator-report", for_readers::<crate::OperatorReport>()),

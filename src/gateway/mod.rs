@@ -4,6 +4,7 @@ mod bundle;
 mod call;
 mod chain;
 pub(crate) mod detached_chain;
+mod detached_work;
 mod doctor;
 mod follow;
 pub(crate) mod logs;

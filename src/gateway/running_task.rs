@@ -144,7 +144,7 @@ fn status(store: &Store, task: &str, running: bool, around: &[&str], own_runs: &
     {
         match StepCall::of(&call) {
             Some(step) => steps.push(step),
-            None if is_nested(&call) => {}
+            None if is_nested(&call) || call.log.header.trial.is_some() => {}
             None => calls.push(call.brief()?),
         }
     }

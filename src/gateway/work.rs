@@ -3,6 +3,7 @@
 use super::Gateway;
 use crate::model::Result;
 use crate::plan::Environment;
+use crate::ticket::{DoRequest, Done};
 use crate::work::Desk;
 use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::Acceptance;
@@ -72,6 +73,20 @@ impl Gateway {
     /// [`Error::Usage`](crate::Error::Usage) if the task has no order, its tree is gone, or the report cannot be read. A rejection is no error.
     pub fn accept(&self, request: &AcceptRequest) -> Result<Acceptance> {
         self.desk()?.accept(request)
+    }
+
+    /// The order of this task, or else of the one that the caller runs inside.
+    pub(crate) fn order_in_force(&self, task: Option<&String>) -> Option<Order> {
+        self.store().ok()?.sound_order_of(&task.cloned().or_else(|| self.environment().task())?)
+    }
+
+    /// Orders the work, has an agent do it in a worktree, judges it, sends it back if need be, and lands it.
+    /// With the task id of an earlier request, it goes on where that stopped.
+    ///
+    /// # Errors
+    /// [`Error::Usage`](crate::Error::Usage) as for [`Self::order`], or if there is no check. A rejection is no error.
+    pub fn do_task(&self, request: &DoRequest) -> Result<Done> {
+        self.desk()?.carry_out(request)
     }
 
     /// The caller, moved to the task's worktree if its order has one.

@@ -28,3 +28,4 @@ pub(crate) mod task_list;
 pub(crate) mod terms;
 pub(crate) mod usage;
 pub(crate) mod verify;
+pub(crate) mod work;

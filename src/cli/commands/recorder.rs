@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::chain::{Announcement, Chain, ChainWatcher};
 use crate::cli::signals;
@@ -12,6 +13,7 @@ use crate::exec::{Cancel, Sink};
 use crate::gateway::Gateway;
 use crate::model::{Error, Result, Stream};
 use crate::registry::Registry;
+use crate::ticket::{Listener, News};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,6 +23,9 @@ pub(crate) struct Args {
     /// The plan is of a chain; print its task once it has begun
     #[arg(long)]
     chain: bool,
+    /// The plan is of a `do`; print its task once it has begun
+    #[arg(long)]
+    work: bool,
     plan: PathBuf,
 }
 
@@ -71,10 +76,28 @@ fn run_chain(plan: &Path, cancel: &Cancel) -> Result<i32> {
     Ok(0)
 }
 
+fn run_work(plan: &Path, cancel: &Cancel) -> Result<i32> {
+    let (gateway, mut request) = Gateway::take_over_work(plan)?;
+    request.listener = Some(Listener(Arc::new(|news| {
+        if let News::Began { task } = news {
+            Announcer.began(task);
+        }
+    })));
+    // Only the first announcement is read.
+    announce(&match gateway.do_task(&request.cancel(cancel)) {
+        Ok(done) => Announcement::Began { task: done.task },
+        Err(error) => Announcement::Refused { why: error.to_string() },
+    });
+    Ok(0)
+}
+
 impl Args {
     pub(crate) fn execute(&self) -> Result<i32> {
         let cancel = Cancel::new();
         let forwarding = signals::forward_to(&cancel)?;
+        if self.work {
+            return run_work(&self.plan, &cancel);
+        }
         if self.chain {
             return run_chain(&self.plan, &cancel);
         }

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 4] = [
-    ("Judging work", &["judge", "init", "order", "accept", "verify"]),
+    ("Judging work", &["judge", "do", "init", "order", "accept", "verify"]),
     ("Making calls", &["ask", "run", "run-cli", "chain", "wait", "cancel"]),
     ("Reading", &["replay", "logs", "task", "usage"]),
     ("Setting up", &["demo", "doctor", "registry", "agents", "hook", "mcp", "prune", "completions", "man"]),

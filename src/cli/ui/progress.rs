@@ -50,6 +50,14 @@ impl Steps {
         Self { doing, bar, _running: running }
     }
 
+    /// Takes the live line away while `print` runs.
+    pub(crate) fn aside(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     pub(crate) fn teller(&self) -> impl Fn(&str) + Send + Sync + use<> {
         let (doing, bar) = (self.doing.clone(), self.bar.clone());
         move |now| {

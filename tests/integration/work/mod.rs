@@ -10,4 +10,5 @@ pub(crate) mod ordering;
 #[cfg(target_os = "linux")]
 pub(crate) mod stored_work;
 mod terms;
+mod tickets;
 pub(crate) mod worktrees;
