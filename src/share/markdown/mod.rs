@@ -24,6 +24,7 @@ pub(crate) fn write(store: &Store, task: &Task, redactor: &mut Redactor, out: &m
     let (review, mut document) = (Review::new(store, task)?, Document { redactor, text: String::new() });
     heading(&mut document, &review);
     task.standing.order.iter().for_each(|order| order::order(&mut document, order));
+    answer(&mut document, &review)?;
     order::acceptance(&mut document, &review);
     order::checks(&mut document, &review);
     chains(&mut document, task);
@@ -57,6 +58,19 @@ fn heading(document: &mut Document<'_>, review: &Review<'_>) {
     }
     document.paragraph(calls);
     document.list(&task.warnings, 2000, "warning");
+}
+
+/// What the agent said last of ordered work.
+fn answer(document: &mut Document<'_>, review: &Review<'_>) -> io::Result<()> {
+    let atoms =
+        review.task.atoms.iter().rev().filter(|it| review.task.standing.order.is_some() && !review.is_altered(it));
+    let mut calls = atoms.filter_map(|atom| review.store.open_listed(&atom.result.id));
+    let Some(call) = calls.find(|call| call.log.header.prompt.is_some()) else { return Ok(()) };
+    if let Some(answer) = call.result().map_err(io::Error::other)?.answer.filter(|it| !it.trim().is_empty()) {
+        document.paragraph("### The agent's answer");
+        order::quotation(document, &answer);
+    }
+    Ok(())
 }
 
 /// GitHub reads what lies between two dollar signs as a formula.

@@ -7,15 +7,18 @@ use crate::store::records::SealedRecord;
 use crate::task::standing::Standing;
 use crate::work::order::Order;
 
-pub(crate) fn order(document: &mut Document<'_>, order: &Order) {
-    document.paragraph("### Order");
-    // A secret may span lines, so the goal is masked whole.
-    let goal = document.redactor.text(&order.goal);
-    let lines = goal.lines().map(|line| span(&excerpt(line, 1000))).filter(|line| !line.is_empty());
+pub(super) fn quotation(document: &mut Document<'_>, text: &str) {
+    // A secret may span lines, so the text is masked whole.
+    let text = document.redactor.text(text);
+    let lines = text.lines().map(|line| span(&excerpt(line, 1000))).filter(|line| !line.is_empty());
     // Two spaces end a line without ending the quotation.
     let lines: Vec<String> = lines.map(|line| format!("> {line}  ")).collect();
     document.block("", &lines, 5000, "line");
+}
 
+pub(crate) fn order(document: &mut Document<'_>, order: &Order) {
+    document.paragraph("### Order");
+    quotation(document, &order.goal);
     let delegates: Vec<String> = order.delegates.iter().map(|delegate| delegate.name.clone()).collect();
     let mut terms = Vec::new();
     if order.terms.read_only {
