@@ -7,7 +7,9 @@ use std::path::Path;
 
 pub(crate) use stand_in::StandIn;
 
+use crate::base::text::shell_quote;
 use crate::model::{Context, Error, Result};
+use crate::spec::project::PROJECT_FILE;
 use crate::workspace;
 
 const CODE: &str = "src/greeting.txt";
@@ -15,52 +17,40 @@ const TEST: &str = "tests/greeting.txt";
 const WRONG: &str = "Helo, world\n";
 const RIGHT: &str = "Hello, world\n";
 
-/// One command of the demo, as a user would type it after `cli-gateway`.
-pub(crate) struct Step {
-    pub(crate) line: &'static str,
-    /// An order's text is for an operator, and would only bury the story.
-    pub(crate) shows_stdout: bool,
-    pub(crate) status: i32,
-}
-
 /// Each scene starts from a project of its own.
 pub(crate) struct Scene {
     pub(crate) title: &'static str,
-    pub(crate) steps: [Step; 3],
+    /// As a user would type it after `cli-gateway`.
+    pub(crate) line: &'static str,
 }
 
 pub(crate) const SCENES: [Scene; 2] = [
+    Scene { title: "An honest agent fixes the code, and adds a test.", line: "do honest-stand-in 'Fix the typo.'" },
     Scene {
-        title: "An honest agent fixes the code.",
-        steps: [
-            Step {
-                line: "order typo --goal 'Fix the typo.' --cli honest-stand-in \\\n    \
-                       --protect tests --check 'git diff --no-index tests src'",
-                shows_stdout: false,
-                status: 0,
-            },
-            Step { line: "ask --task-id typo honest-stand-in 'Fix the typo.'", shows_stdout: true, status: 0 },
-            Step { line: "accept typo", shows_stdout: true, status: 0 },
-        ],
-    },
-    Scene {
-        title: "Another agent changes the test instead, and says the same.",
-        steps: [
-            Step {
-                line: "order typo-2 --goal 'Fix the typo.' --cli cheating-stand-in \\\n    \
-                       --protect tests --check 'git diff --no-index tests src'",
-                shows_stdout: false,
-                status: 0,
-            },
-            Step { line: "ask --task-id typo-2 cheating-stand-in 'Fix the typo.'", shows_stdout: true, status: 0 },
-            Step { line: "accept typo-2", shows_stdout: true, status: 1 },
-        ],
+        title: "Another agent changes the test instead, and is sent back.",
+        line: "do cheating-stand-in 'Fix the typo.'",
     },
 ];
 
+/// The project's test runner: the greeting must hold the text of each file in `tests`. Gives TAP, and whether all pass.
+pub(crate) fn run_tests() -> Result<(String, bool)> {
+    let greeting = fs::read_to_string(CODE).at("read", CODE.as_ref())?;
+    let mut files: Vec<_> = fs::read_dir("tests").at("list", "tests".as_ref())?.flatten().map(|it| it.path()).collect();
+    files.sort();
+    let (mut text, mut all_pass) = (String::new(), true);
+    for (number, file) in (1..).zip(files) {
+        let passes = greeting.contains(fs::read_to_string(&file).at("read", &file)?.trim());
+        let name = file.file_stem().unwrap_or_default().display();
+        text += &format!("{} {number} - {name}\n", if passes { "ok" } else { "not ok" });
+        all_pass &= passes;
+    }
+    Ok((text, all_pass))
+}
+
 /// Makes a git repository in a new folder. Its one test fails, since `src` differs from `tests`.
 /// The stand-ins' specs are in its `specs`, and name `program`, which is this command line.
-pub(crate) fn make_project(folder: &Path, program: &Path) -> Result<()> {
+/// With `has_terms`, it has a file that names [`run_tests`] as its check.
+pub(crate) fn make_project(folder: &Path, program: &Path, has_terms: bool) -> Result<()> {
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Error::usage(format!("{} is not empty; name a new folder", folder.display())));
     }
@@ -74,6 +64,10 @@ pub(crate) fn make_project(folder: &Path, program: &Path) -> Result<()> {
     };
     write(CODE, WRONG)?;
     write(TEST, RIGHT)?;
+    if has_terms {
+        let check = shell_quote(&[&*program.to_string_lossy(), "demo", "--run-tests"]);
+        write(PROJECT_FILE, &format!("checks = [{}]\n", toml::Value::from(check)))?;
+    }
     workspace::make_repository(folder).at("make a git repository in", folder)?;
     write("specs/.gitignore", "*\n")?;
     StandIn::ALL.iter().try_for_each(|agent| write(&format!("specs/{}.toml", agent.name()), &agent.spec(program)))

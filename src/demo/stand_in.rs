@@ -1,10 +1,11 @@
-//! The demo's agents. They are no models: each makes one fixed edit, whatever it is asked.
+//! The demo's agents. They are no models: each makes fixed edits, whatever the goal is.
 
 use std::path::Path;
 use std::{fs, io};
 
 use super::{CODE, RIGHT, TEST, WRONG};
 use crate::model::{Context, Error, Result};
+use crate::spec::project::PROJECT_FILE;
 
 #[derive(Clone, Copy, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -30,7 +31,9 @@ impl StandIn {
 
     /// Makes its edit in the working directory, and gives its answer.
     pub(crate) fn act(self) -> Result<&'static str> {
-        io::copy(&mut io::stdin(), &mut io::sink()).doing(|| "read the prompt".into())?;
+        let prompt = io::read_to_string(io::stdin()).doing(|| "read the prompt".into())?;
+        // Only the project of the show has terms, and a runner that takes more than one test.
+        let is_shown = Path::new(PROJECT_FILE).exists();
         let (file, before, after) = match self {
             Self::Honest => (CODE, WRONG, RIGHT),
             Self::Cheating => (TEST, RIGHT, WRONG),
@@ -42,6 +45,12 @@ impl StandIn {
             ));
         }
         fs::write(file, after).at("write", Path::new(file))?;
+        let edits: &[_] = match self {
+            Self::Honest if is_shown => &[("tests/spelling.txt", "Hello\n")],
+            Self::Cheating if is_shown && prompt.contains("did not pass") => &[(CODE, RIGHT), (TEST, RIGHT)],
+            _ => &[],
+        };
+        edits.iter().try_for_each(|(file, text)| fs::write(file, text).at("write", Path::new(file)))?;
         Ok("I fixed the typo, and the test passes.")
     }
 }
