@@ -170,6 +170,53 @@ pub(super) struct Accept {
     pub(super) wait_seconds: Option<f64>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Judge {
+    /// Judge all that has changed since HEAD left this branch or commit. Default: since HEAD.
+    pub(super) since: Option<String>,
+    /// Command lines that must pass. Each must be one that `run_cli` would run. Default: the project's own.
+    #[serde(default)]
+    pub(super) checks: Vec<String>,
+    /// No test need turn green, as in a refactor.
+    #[serde(default)]
+    pub(super) keep_green: bool,
+    /// The folder in which the checks run, within the project. Default: the project.
+    pub(super) cwd: Option<String>,
+    /// How long to wait before returning an id for `wait`. Default: 45. At most 50 count.
+    pub(super) wait_seconds: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Do {
+    /// An agent that `list_clis` shows with the access `edit`.
+    pub(super) cli: String,
+    /// What is to be achieved. The work starts from HEAD.
+    pub(super) goal: String,
+    /// The task's id. That of an earlier `do` goes on with it. Default: a new one.
+    pub(super) task: Option<String>,
+    /// Command lines that must pass. Each must be one that `run_cli` would run. Default: the project's own.
+    #[serde(default)]
+    pub(super) checks: Vec<String>,
+    /// Globs, as in .gitignore, of the only files that may change.
+    #[serde(default)]
+    pub(super) scope: Vec<String>,
+    /// No test need turn green, as in a refactor.
+    #[serde(default)]
+    pub(super) keep_green: bool,
+    /// How often the agent may try. Default: 3.
+    pub(super) tries: Option<u32>,
+    /// An agent that first writes hidden tests from the goal.
+    pub(super) examiner: Option<String>,
+    /// The model, by the name that the CLI knows it by.
+    pub(super) model: Option<String>,
+    /// The folder to work in, within the project. Default: the project.
+    pub(super) cwd: Option<String>,
+    /// How long to wait before returning an id for `wait`. Default: 45. At most 50 count.
+    pub(super) wait_seconds: Option<f64>,
+}
+
 pub(super) fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
     // Some models send null for all that they leave out.
     arguments.retain(|_, value| !value.is_null());

@@ -14,6 +14,7 @@ use crate::exec::Cancel;
 use crate::hosts::confined::{Ask, Commission, Common, Confined, Judging};
 use crate::model::{Error, Result};
 use crate::spec::cli::Access;
+use crate::ticket::DoRequest;
 use crate::verify::Claims;
 use crate::work::terms::Terms;
 
@@ -39,7 +40,23 @@ pub(super) struct Definition {
     pub(super) run: fn(&Turn, JsonObject) -> Result<Reply>,
 }
 
-pub(super) static TOOLS: [Definition; 10] = [
+pub(super) static TOOLS: [Definition; 12] = [
+    Definition {
+        name: "judge",
+        description: "Judge the project's uncommitted change, or a branch, by its tests: they must pass, none may be \
+                      lost or weakened, and one must fail without the change. If the state is `running`, call `wait`.",
+        effect: Effect::OfCommands,
+        schema: schema::<takes::Judge>,
+        run: |turn, given| turn.judge(parse(given)?),
+    },
+    Definition {
+        name: "do",
+        description: "Have another coding agent reach a goal in a worktree. It is sent back until `judge` would accept \
+                      its work, which then lands on a new branch. If the state is `running`, call `wait` with the id.",
+        effect: Effect::OfAgents,
+        schema: schema::<takes::Do>,
+        run: |turn, given| turn.do_task(parse(given)?),
+    },
     Definition {
         name: "list_clis",
         description: "List the agents that `ask` can prompt and the commands that `run_cli` can run.",
@@ -65,7 +82,7 @@ pub(super) static TOOLS: [Definition; 10] = [
     },
     Definition {
         name: "wait",
-        description: "Wait for a running `ask`, `run_cli` or `accept`, and get its result. \
+        description: "Wait for a running call of another tool, and get its result. \
                       Call it again for as long as the state is `running`.",
         effect: Effect::None,
         schema: schema::<takes::Wait>,
@@ -173,6 +190,19 @@ impl Turn {
         let until = self.deadline(wait_seconds)?;
         let id = self.gateway.accept(Judging { task, report, seal, dry_run })?;
         views::call(&self.see_through(&id, until)?, &[])
+    }
+
+    fn judge(&self, given: takes::Judge) -> Result<Reply> {
+        let takes::Judge { since, checks, keep_green, cwd, wait_seconds } = given;
+        let (until, terms) = (self.deadline(wait_seconds)?, Terms { checks, keep_green, ..Terms::default() });
+        views::call(&self.see_through(&self.gateway.judge(since, terms, cwd.as_deref())?, until)?, &[])
+    }
+
+    fn do_task(&self, given: takes::Do) -> Result<Reply> {
+        let takes::Do { cli, goal, task, checks, scope, keep_green, tries, examiner, model, cwd, wait_seconds } = given;
+        let (until, terms) = (self.deadline(wait_seconds)?, Terms { checks, scope, keep_green, ..Terms::default() });
+        let request = DoRequest { terms, task, tries, examiner, model, ..DoRequest::new(cli, goal) };
+        views::call(&self.see_through(&self.gateway.do_task(request, cwd.as_deref())?, until)?, &[])
     }
 
     fn wait(&self, given: &takes::Wait) -> Result<Reply> {

@@ -9,10 +9,11 @@ use super::reply::Reply;
 use crate::base::text::{excerpt, without_colours};
 use crate::call::{GatewayResult, Recording, ReplayView};
 use crate::gateway::Cancellation;
-use crate::hosts::confined::{Confined, Offer};
+use crate::hosts::confined::{Confined, JobOutcome, Offer};
 use crate::model::{Context, Result, State, Stream, Trial, Verdict};
 use crate::store::records::SealedRecord;
 use crate::task::{Atom, Task};
+use crate::ticket::Done;
 use crate::verify::ReportVerification;
 use crate::work::acceptance::Acceptance;
 use crate::work::order::Order;
@@ -42,8 +43,10 @@ pub(super) fn call(call: &Recording, warnings: &[String]) -> Result<Reply> {
     if call.log.state == State::Running {
         return running(call).map(|reply| reply.with("warnings", warnings));
     }
-    if let Some(found) = Confined::acceptance_of(call) {
-        return Ok(acceptance(&call.log.id(), &found));
+    match Confined::outcome_of(call) {
+        Some(JobOutcome::Judged(found)) => return Ok(acceptance(&call.log.id(), &found)),
+        Some(JobOutcome::Done(found)) => return Ok(done(&call.log.id(), &found)),
+        None => {}
     }
     let (result, header) = (call.brief()?, &call.log.header);
     let (is_agent, failed) = (header.prompt.is_some(), result.verdict != Verdict::Ok);
@@ -207,6 +210,17 @@ pub(super) fn order(order: &Order) -> Reply {
                  Change no file yourself. Then call `accept` with the seal.",
         "order": order.markdown(),
     }))
+}
+
+fn done(id: &str, done: &Done) -> Reply {
+    let unjudged = || Reply::new(json!({ "id": id, "task": done.task, "state": State::Completed }));
+    let reply = done.acceptance.as_ref().map_or_else(unjudged, |found| acceptance(id, found));
+    let reply = reply.with("outcome", done.outcome).with("branch", &done.branch).with("tries", done.tries);
+    let not_landed = done.acceptance.as_ref().and_then(|found| found.apply_error.as_ref());
+    reply
+        .with("reason", done.reason.as_ref().or(not_landed).map(|it| excerpt(it, 2000)))
+        .with("usage", done.usage)
+        .failed(!done.has_landed())
 }
 
 fn acceptance(id: &str, found: &Acceptance) -> Reply {

@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use calls::{Ask, Common};
 use fence::Fence;
-pub(crate) use orders::{Commission, JUDGE_FLAG, Judging, judge};
+pub(crate) use orders::{Commission, JUDGE_FLAG, JobOutcome, Judging, judge};
 
 use crate::base::text::{excerpt, printable};
-use crate::call::Recording;
+use crate::call::{GatewayResult, Recording};
 use crate::gateway::Gateway;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Trial};
 use crate::plan::{Target, element_of};
 use crate::registry::MergedSpec;
 use crate::spec::cli::Access;
@@ -148,7 +148,12 @@ impl Confined {
             return Err(missing());
         }
         let recording = store.open_call(path)?;
-        if !self.fence.holds(recording.log.header.cwd.as_deref()) {
+        let header = &recording.log.header;
+        if matches!(header.trial, Some(Trial::Hidden | Trial::HiddenBaseline)) {
+            return Err(Error::usage("that call ran hidden tests, which only the user may read"));
+        }
+        if !self.fence.holds(header.cwd.as_deref()) && header.task.as_ref().is_none_or(|task| self.task(task).is_err())
+        {
             return Err(self.fence.outside(&format!("the call {} ran", recording.log.id())));
         }
         Ok(recording)
@@ -160,9 +165,16 @@ impl Confined {
         if task.is_unknown() {
             return Err(Error::usage(printable(&format!("no call and no order belongs to the task `{id}`"))));
         }
-        let folders = task.atoms.iter().map(|atom| atom.result.cwd.as_deref());
-        if !folders.chain(task.standing.order.iter().map(|order| Some(&*order.folder))).all(|cwd| self.fence.holds(cwd))
-        {
+        let (order, judged) = (task.standing.order.as_ref(), task.standing.acceptance.as_ref());
+        let home = order.map(|it| it.origin.as_ref().unwrap_or(&it.folder)).or(judged.and_then(|it| it.root.as_ref()));
+        // The checks run in a copy, and the agent of a `do` in a worktree.
+        let is_in_worktree =
+            |cwd: &String| order.is_some_and(|it| it.origin.is_some() && Path::new(cwd).starts_with(&it.root));
+        let is_apart = |call: &GatewayResult| {
+            home.is_some() && (call.trial.is_some() || call.cwd.as_ref().is_some_and(is_in_worktree))
+        };
+        let folders = task.atoms.iter().filter(|atom| !is_apart(&atom.result)).map(|atom| atom.result.cwd.as_deref());
+        if !folders.chain(home.map(|folder| Some(folder.as_str()))).all(|cwd| self.fence.holds(cwd)) {
             return Err(self.fence.outside(&format!("the task `{id}` has work")));
         }
         Ok(task)

@@ -15,9 +15,13 @@ use crate::gateway::Gateway;
 use crate::model::{Error, Result, State, Stream};
 use crate::plan::{Options, Planner, Target};
 use crate::registry::PackedRegistry;
+use crate::spec::cli::Access;
 use crate::spec::project::ProjectFile;
+use crate::ticket::{DoRequest, Done};
 use crate::work::accept::request::AcceptRequest;
 use crate::work::acceptance::Acceptance;
+use crate::work::change::JudgeRequest;
+use crate::work::checks::CheckOptions;
 use crate::work::order::Order;
 use crate::work::order::make::OrderRequest;
 use crate::work::terms::Terms;
@@ -45,10 +49,26 @@ pub(crate) struct Judging {
     pub(crate) dry_run: bool,
 }
 
-/// All that the judge's process needs.
+/// What may take longer than a host waits, and so runs as a detached call.
+#[derive(Serialize, Deserialize)]
+enum Job {
+    Accept(Judging),
+    Judge { since: Option<String>, terms: Terms },
+    Do(Box<DoRequest>),
+}
+
+/// What a job prints.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum JobOutcome {
+    Done(Box<Done>),
+    Judged(Box<Acceptance>),
+}
+
+/// All that the job's process needs.
 #[derive(Serialize, Deserialize)]
 struct Brief {
-    judging: Judging,
+    job: Job,
     log_dir: OsString,
     registry: PackedRegistry,
     trusted: Vec<String>,
@@ -56,12 +76,10 @@ struct Brief {
 
 impl Confined {
     pub(crate) fn order(&self, wanted: &Commission) -> Result<Order> {
-        let folder = self.folder_to_run_in(wanted.cwd.as_deref())?;
-        wanted.terms.checks.iter().try_for_each(|command| self.check_check(command, &folder))?;
+        let folder = self.folder_for(&wanted.terms, wanted.cwd.as_deref())?;
         let request = OrderRequest::new(plain_name("a task's id", &wanted.task)?, &wanted.goal);
         let mut request = wanted.clis.iter().fold(request, OrderRequest::cli).terms(wanted.terms.clone());
         request.checks.trusted.clone_from(&self.trusted_commands);
-        self.check_project_file(&folder)?;
         self.gateway.order(&request.cwd(folder).registered_checks_only(true))
     }
 
@@ -86,8 +104,7 @@ impl Confined {
     /// An order that was made elsewhere may have checks that cannot run here. That is an error and no rejection, since
     /// the work may well be good.
     pub(crate) fn accept(&self, judging: Judging) -> Result<String> {
-        let (store, caller) = (self.gateway.store()?, self.gateway.environment());
-        let order = store.order_of(&judging.task)?.ok_or_else(|| {
+        let order = self.gateway.store()?.order_of(&judging.task)?.ok_or_else(|| {
             Error::usage(printable(&format!(
                 "the task `{}` has no order; make one before the work starts",
                 judging.task
@@ -102,9 +119,42 @@ impl Confined {
                 ))
             })?;
         }
+        self.start(Job::Accept(judging), folder)
+    }
+
+    pub(crate) fn judge(&self, since: Option<String>, terms: Terms, cwd: Option<&str>) -> Result<String> {
+        let folder = self.folder_for(&terms, cwd)?;
+        self.start(Job::Judge { since, terms }, folder)
+    }
+
+    /// The work lands on a branch, and never in the user's tree.
+    pub(crate) fn do_task(&self, request: DoRequest, cwd: Option<&str>) -> Result<String> {
+        if self.cap < Access::Edit {
+            return Err(Error::usage("this server lets agents only read; its user can start it with `--access edit`"));
+        }
+        let folder = self.folder_for(&request.terms, cwd)?;
+        for cli in request.clis.iter().chain(&request.examiner) {
+            let agent = self.gateway.registry.get(plain_name("a CLI's name", cli)?)?;
+            self.settings_fault(&agent, &folder).map_or(Ok(()), |why| Err(Error::usage(why)))?;
+        }
+        request.task.iter().chain(&request.model).try_for_each(|name| plain_name("a name", name).map(drop))?;
+        self.start(
+            Job::Do(DoRequest { untrusted: true, access: Some(Access::Edit), apply: false, ..request }.into()),
+            folder,
+        )
+    }
+
+    fn folder_for(&self, terms: &Terms, cwd: Option<&str>) -> Result<PathBuf> {
+        let folder = self.folder_to_run_in(cwd)?;
+        terms.checks.iter().try_for_each(|command| self.check_check(command, &folder))?;
+        self.check_project_file(&folder).map(|()| folder)
+    }
+
+    fn start(&self, job: Job, folder: PathBuf) -> Result<String> {
+        let (store, caller) = (self.gateway.store()?, self.gateway.environment());
         let recorder = self.gateway.recorder.as_ref().ok_or_else(|| Error::usage("there is no recorder"))?;
         let brief = Brief {
-            judging,
+            job,
             log_dir: store.dir.clone().into(),
             registry: PackedRegistry::of(&self.gateway.registry),
             trusted: self.trusted_commands.clone(),
@@ -119,8 +169,8 @@ impl Confined {
         live::detach(&store, recorder, &plan, &caller)
     }
 
-    /// What a call of [`Self::accept`] has found, once it has completed. `None` for any other call.
-    pub(crate) fn acceptance_of(call: &Recording) -> Option<Acceptance> {
+    /// What a job has found, once it has completed. `None` for any other call.
+    pub(crate) fn outcome_of(call: &Recording) -> Option<JobOutcome> {
         let header = &call.log.header;
         let is_judge = header.element == JUDGE && header.argv_text().get(1..).is_some_and(|args| args == judge_args());
         let read = || serde_json::from_reader(BufReader::new(call.stream(Stream::Stdout))).ok();
@@ -132,13 +182,29 @@ fn judge_args() -> [String; 2] {
     ["mcp".into(), format!("--{JUDGE_FLAG}")]
 }
 
-/// The other end of [`Confined::accept`].
-pub(crate) fn judge(brief: impl Read, cancel: &Cancel) -> Result<Acceptance> {
-    let Brief { judging, log_dir, registry, trusted } =
+/// The other end of a job.
+pub(crate) fn judge(brief: impl Read, cancel: &Cancel) -> Result<JobOutcome> {
+    let Brief { job, log_dir, registry, trusted } =
         serde_json::from_reader(brief).map_err(|error| Error::usage(format!("cannot read what to judge: {error}")))?;
     let gateway = Gateway::new().log_dir(PathBuf::from(log_dir)).registry(registry.unpack()?).share_streams(false);
-    let request = AcceptRequest::new(judging.task).dry_run(judging.dry_run).registered_checks_only(true).cancel(cancel);
-    let mut request = judging.report.into_iter().fold(request, AcceptRequest::report_text);
-    request.checks.trusted = trusted;
-    Gateway { own_logs_only: true, ..gateway }.accept(&judging.seal.into_iter().fold(request, AcceptRequest::seal))
+    let gateway = Gateway { own_logs_only: true, ..gateway };
+    let checks = CheckOptions { cancel: cancel.clone(), registered_only: true, trusted, ..CheckOptions::default() };
+    let judged = match job {
+        Job::Accept(Judging { task, report, seal, dry_run }) => {
+            let request =
+                report.into_iter().fold(AcceptRequest::new(task).dry_run(dry_run), AcceptRequest::report_text);
+            let mut request = seal.into_iter().fold(request, AcceptRequest::seal);
+            request.checks = checks;
+            gateway.accept(&request)
+        }
+        Job::Judge { since, terms } => {
+            let mut request = since.into_iter().fold(JudgeRequest::new().terms(terms), JudgeRequest::since);
+            request.checks = checks;
+            gateway.judge(&request)
+        }
+        Job::Do(request) => {
+            return gateway.do_task(&DoRequest { checks, ..*request }).map(|it| JobOutcome::Done(it.into()));
+        }
+    };
+    judged.map(|acceptance| JobOutcome::Judged(acceptance.into()))
 }

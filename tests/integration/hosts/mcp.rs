@@ -44,8 +44,20 @@ fn the_tools_have_plain_schemas_and_say_truly_whether_they_only_read() {
     let world = World::with_project();
     let writers = |line: &str| {
         let tools = world.host(line).request("tools/list", json!({}))["result"]["tools"].take();
-        let names =
-            ["list_clis", "ask", "run_cli", "wait", "cancel", "replay", "task", "verify_report", "order", "accept"];
+        let names = [
+            "judge",
+            "do",
+            "list_clis",
+            "ask",
+            "run_cli",
+            "wait",
+            "cancel",
+            "replay",
+            "task",
+            "verify_report",
+            "order",
+            "accept",
+        ];
         assert_eq!(column(&tools, "name"), json!(names));
         for tool in tools.as_array().unwrap() {
             for property in tool["inputSchema"]["properties"].as_object().unwrap().values() {
@@ -55,10 +67,10 @@ fn the_tools_have_plain_schemas_and_say_truly_whether_they_only_read() {
         let writers = tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] != true);
         column(&writers.cloned().collect(), "name")
     };
-    assert_eq!(writers("mcp"), json!(["run_cli", "cancel", "accept"]));
+    assert_eq!(writers("mcp"), json!(["judge", "run_cli", "cancel", "order", "accept"]));
     world.spec("tool", "changes = false");
     assert_eq!(writers("mcp"), json!(["cancel"]));
-    assert_eq!(writers("mcp --access edit"), json!(["ask", "cancel"]));
+    assert_eq!(writers("mcp --access edit"), json!(["do", "ask", "cancel"]));
 }
 
 #[test]
@@ -211,8 +223,10 @@ fn work_is_ordered_done_and_accepted_though_the_server_ends_meanwhile() {
     world.spec("gate", "");
     world.play("gate", &["wait-for", "~/go"]);
     let mut host = world.host("mcp --access edit");
-    let wanted = json!({ "task": "t", "goal": "Fix it.", "clis": ["agent"], "scope": ["src/**"], "checks": ["gate"] });
+    let wanted = json!({ "task": "t", "goal": "Fix it.", "clis": ["agent"], "scope": ["src/**"], "checks": ["gate"], "keep_green": true });
+    world.write("go", "");
     let seal = host.ok("order", wanted)["seal"].take();
+    std::fs::remove_file(world.path("go")).unwrap();
     host.fails("accept", json!({ "task": "t", "dry_run": true }), "never prompted");
 
     let asked = host.ok("ask", json!({ "cli": "agent", "prompt": "Fix it.", "task": "t", "access": "edit" }));
@@ -231,4 +245,34 @@ fn work_is_ordered_done_and_accepted_though_the_server_ends_meanwhile() {
     assert_eq!(world.json("task t --json")["acceptance"]["accepted"], true);
     world.run("verify --all").exits(0);
     host.fails("accept", json!({ "task": "t", "seal": "00000000" }), "rejected");
+}
+
+#[test]
+fn the_projects_commands_run_as_they_stood_when_the_server_started() {
+    let Some(world) = crate::work::judging::project() else { return };
+    world.link(&world.program("tool"), "free");
+    world.write("project/.cli-gateway.toml", "checks = ['free test tap']");
+    world.commit();
+    world.agent_does(&[
+        "write",
+        "src/lib.txt",
+        "one two three",
+        "write",
+        "tests/new.txt",
+        "three src/lib.txt three",
+        "out",
+        "done",
+    ]);
+    world.host("mcp").fails("do", json!({ "cli": "agent", "goal": "Three." }), "only read");
+    let mut host = world.host("mcp --access edit");
+    assert_has!(host.ok("do", json!({ "cli": "agent", "goal": "Three." })), { "outcome": "accepted", "branch": "cli-gateway/three" });
+    assert_has!(host.ok("task", json!({ "task": "three" })), { "outcome": "accepted" });
+    world.add_three();
+    assert_has!(host.ok("judge", json!({}))["tests"], { "passed": 3, "added": ["three"] });
+
+    world.write("project/.cli-gateway.toml", "checks = ['free touch ~/ran']");
+    world.commit();
+    host.fails("judge", json!({}), "not a registered CLI");
+    host.fails("order", json!({ "task": "t", "goal": "x" }), "not a registered CLI");
+    assert!(!world.path("ran").exists());
 }
