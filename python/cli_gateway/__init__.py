@@ -7,8 +7,8 @@ A call that fails is a result. Only a request that cannot be carried out raises.
 from ._calls import REGISTRY, CliSpec, ask, run, run_cli
 from ._program import USUAL_LOG_DIR
 from ._reading import answer_text, list_logs, read_events, read_output, replay, task_atoms, task_formula, task_outcome
-from ._results import Acceptance, ChainResult, GatewayResult, Order, ReportVerification
-from ._work import accept, chain, order, verify_report
+from ._results import Acceptance, ChainResult, Done, GatewayResult, Order, ReportVerification
+from ._work import accept, amend, chain, do, judge, order, verify_report
 
 __version__ = "2.0.0"
 
@@ -21,13 +21,17 @@ __all__ = [
     "Acceptance",
     "ChainResult",
     "CliSpec",
+    "Done",
     "GatewayResult",
     "Order",
     "ReportVerification",
     "accept",
+    "amend",
     "answer_text",
     "ask",
     "chain",
+    "do",
+    "judge",
     "list_logs",
     "order",
     "read_events",

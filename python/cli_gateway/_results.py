@@ -141,6 +141,17 @@ class Order(_Document):
     protect: list[str]
     checks: list[dict[str, Any]]
     read_only: bool
+    setup: list[dict[str, Any]]
+    results: list[str]
+    tests: list[str]
+    known_failures: list[str]
+    allow: list[str]
+    keep_green: bool
+    hidden: str | None
+    hidden_checks: list[dict[str, Any]]
+    examiner: str | None
+    baseline: dict[str, Any] | None
+    amendments: list[dict[str, Any]]
     root: str
     folder: str
     origin: str | None
@@ -159,7 +170,12 @@ class Acceptance(_Document):
     accepted: bool
     dry_run: bool
     order: str | None
+    root: str | None
+    amendments: list[str]
     criteria: list[dict[str, Any]]
+    tests: dict[str, Any] | None
+    other_runs: list[dict[str, Any]]
+    remedy: str | None
     files: list[dict[str, Any]]
     checks: list[dict[str, Any]]
     unreported_files: list[str]
@@ -175,3 +191,20 @@ class Acceptance(_Document):
 
     def __bool__(self) -> bool:
         return self.accepted and self.apply_error is None
+
+
+class Done(_Document):
+    """How a piece of work ended. It is true only if that was accepted, and has landed."""
+
+    task: str
+    outcome: str
+    branch: str | None
+    tries: int
+    acceptance: dict[str, Any] | None
+    usage: dict[str, Any]
+    spend: dict[str, Any]
+    reason: str | None
+    examiners_tests: str | None
+
+    def __bool__(self) -> bool:
+        return self.outcome == "accepted" and self.acceptance is not None and self.acceptance["apply_error"] is None

@@ -1,12 +1,100 @@
-"""Chains, reports, orders and acceptance."""
+"""Judging, doing and ordering work, and chains and reports."""
 
 import os
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, TypedDict
 
 from . import _words as words
 from ._program import command
-from ._results import Acceptance, ChainResult, Order, ReportVerification
+from ._results import Acceptance, ChainResult, Done, Order, ReportVerification
 from ._words import StrPath
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Terms(TypedDict, total=False):
+    """How work is judged, over the project's `.cli-gateway.toml`. Each is the option of the same name."""
+
+    check: str | Iterable[str]
+    setup: str | Iterable[str]
+    results: str | Iterable[str]
+    tests: str | Iterable[str]
+    scope: str | Iterable[str]
+    protect: str | Iterable[str]
+    known_failure: str | Iterable[str]
+    allow: str | Iterable[str]
+    hidden_check: str | Iterable[str]
+    hidden: StrPath | None
+    keep_green: bool
+    read_only: bool
+
+
+def _terms(terms: Terms) -> list[str]:
+    for name in terms.keys() - Terms.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument {name!r}")
+    return [
+        *words.list_options(
+            check=terms.get("check", ()),
+            setup=terms.get("setup", ()),
+            results=terms.get("results", ()),
+            tests=terms.get("tests", ()),
+            scope=terms.get("scope", ()),
+            protect=terms.get("protect", ()),
+            known_failure=terms.get("known_failure", ()),
+            allow=terms.get("allow", ()),
+            hidden_check=terms.get("hidden_check", ()),
+        ),
+        *words.path_options(hidden=terms.get("hidden")),
+        *words.switches(keep_green=terms.get("keep_green", False), read_only=terms.get("read_only", False)),
+    ]
+
+
+def judge(
+    *,
+    since: str | None = None,
+    cwd: StrPath | None = None,
+    timeout: float | None = None,
+    log_dir: StrPath | None = None,
+    **terms: "Unpack[Terms]",
+) -> Acceptance:
+    """Judges the tree against HEAD, or against where it left `since`. Work that is rejected has a result."""
+    options = [*words.text_options(since=since), *words.path_options(cwd=cwd), *words.number_options(timeout=timeout)]
+    return Acceptance(command(["judge", "--json", *words.folders(log_dir), *options, *_terms(terms)]).document())
+
+
+def do(
+    cli: str,
+    goal: str = "",
+    *,
+    task_id: str | None = None,
+    tries: int | None = None,
+    apply: bool = False,
+    examiner: str | None = None,
+    access: str | None = None,
+    model: str | None = None,
+    max_cost: float | None = None,
+    timeout: float | None = None,
+    cwd: StrPath | None = None,
+    log_dir: StrPath | None = None,
+    registry: StrPath | Iterable[StrPath] | None = None,
+    **terms: "Unpack[Terms]",
+) -> Done:
+    """Has an agent reach the goal, and lands its work once that passes. Work that is rejected has a result."""
+    line = [
+        "do",
+        "--json",
+        *words.folders(log_dir, registry),
+        *words.text_options(task_id=task_id, examiner=examiner, access=access, model=model),
+        *words.whole_options(tries=tries),
+        *words.number_options(max_cost=max_cost, timeout=timeout),
+        *words.switches(apply=apply),
+        *words.path_options(cwd=cwd),
+        *_terms(terms),
+        "--",
+        words.text("cli", cli),
+    ]
+    return Done(command(line, stdin=words.utf8("goal", goal)).document())
 
 
 def chain(
@@ -64,26 +152,38 @@ def order(
     goal: str,
     *,
     cli: str | Iterable[str] = (),
-    scope: str | Iterable[str] = (),
-    protect: str | Iterable[str] = (),
-    check: str | Iterable[str] = (),
-    read_only: bool = False,
     worktree: bool = False,
     cwd: StrPath | None = None,
     log_dir: StrPath | None = None,
     registry: StrPath | Iterable[StrPath] | None = None,
+    **terms: "Unpack[Terms]",
 ) -> Order:
     """Seals what a task is to do, with the git work tree as it stands. A task has one order."""
-    start, end = ["order", *words.folders(log_dir, registry)], ["--", words.text("task_id", task_id)]
     options = [
         *words.text_options(goal=words.text("goal", goal)),
-        *words.list_options(cli=cli, scope=scope, protect=protect, check=check),
-        *words.switches(read_only=read_only, worktree=worktree),
+        *words.list_options(cli=cli),
+        *words.switches(worktree=worktree),
         *words.path_options(cwd=cwd),
     ]
+    return _order(task_id, words.folders(log_dir, registry), [*options, *_terms(terms)])
+
+
+def amend(
+    task_id: str,
+    *,
+    log_dir: StrPath | None = None,
+    registry: StrPath | Iterable[StrPath] | None = None,
+    **terms: "Unpack[Terms]",
+) -> Order:
+    """Seals new terms over the start of a task's order. The result has the seal to keep from then on."""
+    return _order(task_id, words.folders(log_dir, registry), ["--amend", *_terms(terms)])
+
+
+def _order(task_id: str, folders: list[str], options: list[str]) -> Order:
+    start, end = ["order", *folders], ["--", words.text("task_id", task_id)]
     data = command([*start, "--json", *options, *end]).document()
     markdown = command([*start, "--show", *end]).output().decode()
-    return Order({**data, "markdown": markdown, "seal": data["record"]["seal"]})
+    return Order({**data, "markdown": markdown, "seal": [data, *data["amendments"]][-1]["record"]["seal"]})
 
 
 def accept(

@@ -1,11 +1,12 @@
-"""An agent CLI for the tests. It repeats its prompt, unless that is `fail`, `args` or `write FILE`."""
+"""An agent CLI for the tests. It repeats its prompt, unless that is `fail` or `args`, or says `write FILE`."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
 prompt = sys.stdin.buffer.read().decode()
-if prompt.startswith("write "):
-    Path(prompt.removeprefix("write ")).write_text("work\n")
+for name in re.findall(r"write (\S+\.txt)", prompt):
+    Path(name).write_text("work\n")
 print(json.dumps({"type": "say", "text": " ".join(sys.argv[1:]) if prompt == "args" else prompt}))
 print(json.dumps({"type": "done", "ok": prompt != "fail", "why": "no credit"}))

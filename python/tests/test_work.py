@@ -1,6 +1,8 @@
-"""`ask`, `chain`, `verify_report`, `order` and `accept`."""
+"""`ask`, `chain`, `verify_report`, and judging, doing and ordering work."""
 
 import json
+import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,8 +13,11 @@ from cli_gateway import (
     Order,
     ReportVerification,
     accept,
+    amend,
     ask,
     chain,
+    do,
+    judge,
     order,
     run,
     verify_report,
@@ -93,7 +98,7 @@ def test_a_report_is_true_only_if_it_verifies():
 
 @pytest.mark.usefixtures("repository")
 def test_work_is_accepted_by_its_order(agent):
-    made = order("fix", "--写 a.txt", cli=agent, scope="a.txt", check=["git --version"])
+    made = order("fix", "--写 a.txt", cli=agent, scope="a.txt", check=["git --version"], keep_green=True)
     assert made.scope == ["a.txt"] and "--写 a.txt" in made.markdown
     assert not accept("fix")
     receipt = ask(agent, "write a.txt", task_id="fix").receipt
@@ -104,6 +109,33 @@ def test_work_is_accepted_by_its_order(agent):
         assert not accept("fix", **doubt)
     ask(agent, "write b.txt", task_id="fix")
     assert [criterion["name"] for criterion in accept("fix").criteria if criterion["ok"] is False] == ["scope"]
+
+
+@pytest.fixture
+def needs_a(repository, python):
+    """A check that fails until there is an `a.txt`."""
+    Path("README").write_text("A project.")
+    for name, value in [("user.name", "Test"), ("user.email", "test@example.com")]:
+        subprocess.run(["git", "config", name, value], check=True)
+    subprocess.run(["git", "add", "."], check=True)
+    subprocess.run(["git", "commit", "--quiet", "--message", "Start"], check=True)
+    return shlex.join(python("open('a.txt')"))
+
+
+def test_a_change_is_judged_with_no_order(needs_a):
+    Path("b.txt").write_text("b")
+    assert not judge(check=needs_a)
+    Path("a.txt").write_text("a")
+    assert judge(check=needs_a)
+    with pytest.raises(TypeError, match="checks"):
+        judge(checks=needs_a)
+
+
+def test_a_goal_is_taken_to_a_branch_and_rejected_work_is_kept(agent, needs_a):
+    done = do(agent, "write a.txt", task_id="one", check=needs_a)
+    assert (done.outcome, done.branch, Path("a.txt").exists()) == ("accepted", "cli-gateway/one", False)
+    assert not do(agent, "write a.txt", task_id="two", tries=1, check="git --version")
+    assert accept("two", seal=amend("two", keep_green=True).seal)
 
 
 @pytest.mark.usefixtures("repository")
