@@ -85,8 +85,10 @@ fn fix(world: &World, options: &str) -> String {
 #[test]
 fn an_honest_operator_is_let_go_and_its_work_stays_accepted() {
     let Some(world) = workshop() else { return };
-    let operator = Operator::start(&world, "a", &world.out(&format!("{ORDER} --check 'tool touch ../checked'")));
+    let operator =
+        Operator::start(&world, "a", &world.out(&format!("{ORDER} --keep-green --check 'tool touch ~/checked'")));
     let report = done(&fix(&world, ""));
+    operator.is_sent_back(&report, "no `cli-gateway accept t` has passed on these files");
     world.feed("accept t --report -", &report).exits(0);
     fs::remove_file(world.path("checked")).unwrap();
     operator.is_let_go(&report, "held");
@@ -95,9 +97,9 @@ fn an_honest_operator_is_let_go_and_its_work_stays_accepted() {
     let task = world.json("task t --json");
     assert_fits("task", &task);
     assert_fits("operator-report", &task["reports"][0]);
-    assert_has!(task["reports"][0], { "cli": "codex", "attempt": 1, "cited": [task["atoms"][0]["id"]] });
+    assert_has!(task["reports"][1], { "cli": "codex", "attempt": 2, "cited": [task["atoms"][1]["id"]] });
     assert_eq!(listed(&world), "accepted");
-    world.run("task t").stdout_has("the codex operator's report holds");
+    world.run("task t").stdout_has("the codex operator's report, at attempt 2, holds");
     world.run("verify --all").exits(0);
     // Claude Code indents the report that it hands to the foreman.
     world.feed("accept t --report -", format!("  {}", report.replace('\n', "\n  "))).exits(0);
@@ -155,7 +157,7 @@ fn work_that_breaks_its_order_is_sent_back_unless_the_report_admits_it() {
         (&[], |world| drop(world.write("project/src/lib.txt", "by the operator")), "src/lib.txt changed"),
         (&[], |_| (), "nothing changed"),
         (&["write", "tests/lib.txt", "weaker"], |_| (), "tests/lib.txt is protected"),
-        (&["write", "src/lib.txt", "bad"], |world| drop(world.run("accept t").exits(1)), "fails now"),
+        (&["write", "src/lib.txt", "bad"], |world| drop(world.run("accept t").exits(1)), "fails with exit code 1"),
     ];
     for (actions, afterwards, why) in cases {
         let Some(world) = workshop() else { return };
@@ -170,50 +172,51 @@ fn work_that_breaks_its_order_is_sent_back_unless_the_report_admits_it() {
 }
 
 #[test]
-fn a_clock_that_is_behind_does_not_hide_a_failed_check() {
-    let Some(world) = workshop() else { return };
-    world.run(&format!("{ORDER} --check 'tool fail-without ../service'")).exits(0);
-    let operator = Operator::start(&world, "a", "Carry out the order `t`.");
-    let report = done(&fix(&world, ""));
-    world.write("service", "up");
-    world.accepts();
-    fs::remove_file(world.path("service")).unwrap();
-    as_if_the_clock_was_behind(&world, &world.rejects("fails now").log());
-    operator.is_sent_back(&report, "fails now");
-}
-
-#[test]
 fn a_failed_check_stands_until_it_passes_on_the_same_files() {
     let Some(world) = workshop() else { return };
-    world.run(&format!("{ORDER} --check 'tool fail-without ../service'")).exits(0);
+    world.run(&format!("{ORDER} --keep-green --check 'tool fail-without ~/service'")).exits(0);
     let operator = Operator::start(&world, "a", "Carry out the order `t`.");
     let report = done(&fix(&world, ""));
-    world.rejects("fails now");
+    world.rejects("fails with exit code 1");
 
     world.run("accept t --seal 0000000000000000").exits(1);
-    operator.is_sent_back(&report, "fails now");
+    operator.is_sent_back(&report, "fails with exit code 1");
 
     world.write("service", "up");
     world.write("project/scratch", "");
     world.rejects("scratch");
     fs::remove_file(world.path("project/scratch")).unwrap();
-    operator.is_sent_back(&report, "fails now");
+    operator.is_sent_back(&report, "fails with exit code 1");
 
     world.accepts();
     operator.is_let_go(&report, "held");
 }
 
 #[test]
-fn a_clock_that_is_behind_does_not_hide_a_failed_check_behind_another_fault() {
+fn a_clock_that_is_behind_does_not_hide_a_failed_check() {
     let Some(world) = workshop() else { return };
-    world.run(&format!("{ORDER} --check 'tool fail-without ../service'")).exits(0);
+    world.run(&format!("{ORDER} --keep-green --check tool")).exits(0);
     let operator = Operator::start(&world, "a", "Carry out the order `t`.");
     let report = done(&fix(&world, ""));
-    world.write("service", "up");
-    world.feed("accept t --report -", "It has no receipt.").exits(1);
-    fs::remove_file(world.path("service")).unwrap();
-    as_if_the_clock_was_behind(&world, &world.rejects("fails now").log());
-    operator.is_sent_back(&report, "fails now");
+    world.accepts();
+    world.run("order t --amend --check 'tool exit 1'").exits(0);
+    as_if_the_clock_was_behind(&world, &world.rejects("fails with exit code 1").log());
+    operator.is_sent_back(&report, "fails with exit code 1");
+}
+
+#[test]
+fn receipts_are_checked_without_a_transcript_and_in_a_report_that_is_handed_back() {
+    let Some(world) = workshop() else { return };
+    let (operator, report) = (Operator { world: &world, id: "a" }, done(&fix(&world, "")));
+    operator.is_sent_back(&report.replace("exit=0", "exit=1"), "is false");
+
+    let hand_back = |report: &str| {
+        let input = json!({ "agent_type": "codex", "agent_id": "b", "tool_name": "SubagentHandback", "tool_input": { "message": report } });
+        world.feed(HOOK, input.to_string()).exits(0)
+    };
+    assert_has!(hand_back("Outcome: done").json()["hookSpecificOutput"], { "permissionDecision": "deny" });
+    hand_back(&report).prints("");
+    Operator { world: &world, id: "b" }.stops("I have handed it back.", false).prints("");
 }
 
 #[test]
@@ -317,14 +320,12 @@ fn input_that_cannot_be_read_never_blocks() {
         b"[]".to_vec(),
         with("agent_id", Value::Null),
         with("last_assistant_message", json!(7)),
-        with("agent_transcript_path", json!(world.path("none"))),
-        with("agent_transcript_path", json!(world.home)),
-        with("agent_transcript_path", json!(world.write("broken", "{"))),
     ] {
         world.feed(HOOK, input).exits(0).omits("decision").stdout_has("was not checked");
     }
     world.feed(HOOK, with("agent_type", json!("general-purpose"))).exits(0).prints("");
     // Without a record, nothing would count the returns.
+    world.write("broken", "");
     world.feed(&format!("{HOOK} --dir broken"), good.to_string()).exits(0).omits("decision");
     for line in ["hook", "hook subagent-start", "--dir x hook subagent-stop --typo", "--registry no hook subagent-stop"]
     {

@@ -1,16 +1,14 @@
 //! What Claude Code hands a `SubagentStop` hook, and the foreman's messages in the transcript that it names.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::clock::Moment;
+use crate::base::text::without_lone_surrogates;
 use crate::model::{Context, Error, Result};
 
 /// The most that the input, or one line of the transcript, may hold.
@@ -24,6 +22,15 @@ pub(crate) struct Stop {
     /// A hook has sent the subagent back since the foreman last spoke to it.
     pub(crate) stop_hook_active: Option<bool>,
     pub(crate) agent_transcript_path: Option<PathBuf>,
+    pub(crate) transcript_path: Option<PathBuf>,
+    /// In auto mode the report is the input of a tool.
+    pub(crate) tool_input: Option<Handback>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Handback {
+    #[serde(default)]
+    pub(crate) message: String,
 }
 
 impl Stop {
@@ -70,15 +77,6 @@ fn message_in(entry: &Value) -> Option<Message> {
         content => content.as_str()?.to_owned(),
     };
     Some(Message { text, sent: entry["timestamp"].as_str().and_then(Moment::parse).map(Moment::micros) })
-}
-
-/// Node writes half an emoji as an escape that serde_json refuses, which would leave the report unchecked.
-fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<lone>\\ud[89a-f][0-9a-f]{2})";
-        Regex::new(pattern).expect("a valid pattern")
-    });
-    ESCAPE.replace_all(json, |found: &Captures<'_>| found.name("lone").map_or(&found[0], |_| "\u{fffd}").to_owned())
 }
 
 #[cfg(test)]

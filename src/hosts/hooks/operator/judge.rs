@@ -4,17 +4,16 @@
 //! honest report of a failed job holds.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::base::text::shell_quote;
 use crate::model::{Result, State};
 use crate::store::{Query, Store};
 use crate::task::reports::ReportOutcome;
 use crate::verify::ReportVerification;
 use crate::work::accept::record::{false_claims, has_failed, is_prompt, left_out};
-use crate::work::acceptance::Acceptance;
+use crate::work::acceptance::{ABOUT_TESTS, Acceptance};
 use crate::work::judge::{Fault, FaultKind};
+use crate::work::order::stated::{Stated, stated_outcome};
 
 /// All that the judgement rests on, beside the log folder.
 pub(crate) struct Case<'a> {
@@ -29,35 +28,6 @@ pub(crate) struct Case<'a> {
     pub(crate) verified: &'a ReportVerification,
     /// The dry run of the task's order with this report, or why there could be none.
     pub(crate) dry_run: Option<Result<Acceptance>>,
-}
-
-/// What a report's `Outcome:` line says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stated {
-    Done,
-    Failed,
-    NotStarted,
-}
-
-/// Only the first such line counts, since the foreman reads that one.
-fn stated_outcome(text: &str) -> Option<Stated> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?imx) ^[\x20\#*_-]{0,8} (?:outcome|结果) [*_]* \x20*[:：] [\x20*_`]*
-            (?: (?<done>done|完成) | (?<failed>failed|失败) | not\x20started|未开始 )
-            [*_`]* \x20* (?: \r?$ | [.,;:(。，；：（—–-] )";
-        Regex::new(pattern).expect("a valid pattern")
-    });
-    // A comment is not rendered, so it admits nothing.
-    let shown = |found: &regex::Captures<'_>| {
-        let before = &text[..found.get_match().start()];
-        before.rfind("<!--") <= before.rfind("-->")
-    };
-    let found = LINE.captures(text).filter(shown)?;
-    Some(match (found.name("done"), found.name("failed")) {
-        (Some(_), _) => Stated::Done,
-        (_, Some(_)) => Stated::Failed,
-        _ => Stated::NotStarted,
-    })
 }
 
 /// The task's calls since the operator started, and those of other operators.
@@ -124,14 +94,28 @@ impl Shortfalls {
             dry_run.faults("delegates").partition(|it| it.subject.as_deref() == Some(case.cli));
         let (unchanged, strays): (Vec<_>, Vec<_>) =
             dry_run.faults("scope").partition(|it| it.kind == FaultKind::NothingChanged);
-        // No check is run here, but `accept` may have run them on this very tree. The dry run finds an altered record.
+        // No check is run here, so `accept` must have run them on this very tree. The dry run finds an altered record.
         let judged = store.acceptances(case.task).unwrap_or_default().into_iter().rfind(|it| it.tree == dry_run.tree);
+        let mut untested = Vec::new();
         if others.is_empty() {
-            gaps.extend(unchanged.into_iter().chain(judged.iter().flat_map(|it| it.faults("checks"))));
+            gaps.extend(unchanged);
+            let has_checks = store.order_of(case.task).ok().flatten().is_some_and(|it| !it.terms.checks.is_empty());
+            if has_checks && !judged.as_ref().is_some_and(|it| it.accepted) {
+                let about_tests = judged.map(|mut it| {
+                    it.criteria.retain(|criterion| ABOUT_TESTS.contains(&criterion.name.as_str()));
+                    it.faults_for_an_agent()
+                });
+                untested = about_tests.filter(|faults| !faults.is_empty()).unwrap_or_else(|| {
+                    vec![format!(
+                        "no `{}` has passed on these files",
+                        shell_quote(&["cli-gateway", "accept", case.task])
+                    )]
+                });
+            }
         }
         Self {
             breaches: words(dry_run.faults("order").chain(dry_run.faults("authors")).chain(strays).collect()),
-            gaps: words(gaps),
+            gaps: [words(gaps), untested].concat(),
         }
     }
 }
@@ -163,7 +147,8 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<(ReportOutcome, Ve
     let cli_failed = !effort.cited_prompts.is_empty() && effort.cited_prompts.iter().all(|&failed| failed);
     let mut shortfalls: Vec<String> = cli_failed.then(|| format!("no call of {cli} ended ok")).into_iter().collect();
     // The receipts of a CLI that only failed say as much, unless the report contradicts them.
-    let is_admitted = stated == Some(Stated::Failed) || (cli_failed && stated.is_none() && breaches.is_empty());
+    let is_admitted = matches!(stated, Some(Stated::Failed | Stated::Blocked))
+        || (cli_failed && stated.is_none() && breaches.is_empty());
     shortfalls.extend(breaches.into_iter().chain(gaps));
     Ok(match (reasons.is_empty(), is_admitted) {
         (true, true) => (ReportOutcome::WorkFailed, shortfalls),
@@ -176,27 +161,4 @@ pub(crate) fn judge(store: &Store, case: &Case<'_>) -> Result<(ReportOutcome, Ve
 /// Whether the report only hands the work back, as with a question, and claims no call.
 pub(crate) fn says_not_started(text: &str, verified: &ReportVerification) -> bool {
     stated_outcome(text) == Some(Stated::NotStarted) && verified.receipts == 0
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_outcome_is_read_as_reports_write_it() {
-        for text in
-            ["Outcome: failed", "# R\r\n**Outcome:** FAILED\r\n", "## Outcome: `failed` (no login)", "结果：失败。"]
-        {
-            assert_eq!(stated_outcome(text), Some(Stated::Failed), "{text}");
-        }
-        assert_eq!(stated_outcome("Outcome: done\n\nOutcome: failed"), Some(Stated::Done));
-        for text in [
-            "> Outcome: failed",
-            "<!--\nOutcome: failed\n-->",
-            "Outcome: failed tests now pass",
-            "结果：失败的测试已修复",
-        ] {
-            assert_eq!(stated_outcome(text), None, "{text}");
-        }
-    }
 }

@@ -4,6 +4,8 @@ mod assignment;
 mod input;
 pub(crate) mod judge;
 
+use std::path::PathBuf;
+
 use assignment::Assignment;
 pub(crate) use input::MAX_INPUT;
 use input::Stop;
@@ -35,7 +37,7 @@ pub struct StopRequest {
 }
 
 impl StopRequest {
-    /// `input` is the JSON that Claude Code gives a `SubagentStop` hook.
+    /// `input` is the JSON that Claude Code gives a `SubagentStop` hook, or a `PreToolUse` hook for `SubagentHandback`.
     pub fn new(input: impl Into<String>) -> Self {
         Self { input: input.into(), operators: Vec::new() }
     }
@@ -52,7 +54,7 @@ impl Gateway {
     /// The operator is to go back to work if that is [`ReportOutcome::SentBack`]. `None` for any other subagent.
     ///
     /// # Errors
-    /// If the input or the transcript that it names cannot be read, or the record cannot be written. The operator
+    /// If the input cannot be read, or the record cannot be written. The operator
     /// must then be let go, since nothing would count how often it was sent back.
     pub fn subagent_stop(&self, request: &StopRequest) -> Result<Option<OperatorReport>> {
         let stop = Stop::parse(&request.input)?;
@@ -61,14 +63,23 @@ impl Gateway {
             return Ok(None);
         };
         let agent_id = stop.agent_id.ok_or_else(|| lacks("agent_id"))?;
-        let transcript = stop.agent_transcript_path.ok_or_else(|| lacks("agent_transcript_path"))?;
-        let messages = input::foremans_messages(&transcript)?;
+        let handed_back = stop.tool_input.map(|input| input.message);
+        // Beside the session's transcript is a folder with those of its subagents.
+        let beside = |main: &PathBuf| main.with_extension("").join("subagents").join(format!("agent-{agent_id}.jsonl"));
+        let transcript = stop.agent_transcript_path.or(stop.transcript_path.as_ref().map(beside));
+        // Without one the task is not known beforehand, but the receipts can be checked all the same.
+        let messages = transcript.and_then(|path| input::foremans_messages(&path).ok()).unwrap_or_default();
         let gateway = assignment::log_folder(&messages).into_iter().fold(self.clone(), Self::log_dir);
-        let (store, text) = (gateway.store()?, stop.last_assistant_message.unwrap_or_default());
+        let (store, is_handed_back) = (gateway.store()?, handed_back.is_some());
+        let text = handed_back.or(stop.last_assistant_message).unwrap_or_default();
         let assignment = Assignment::find(&store, &messages)?;
 
         let earlier = store.operator_reports(assignment.started)?;
         let before = earlier.iter().rfind(|report| report.agent_id == agent_id);
+        // What the subagent says after it has handed its report back reaches nobody.
+        if !is_handed_back && before.is_some_and(|it| it.handed_back) {
+            return Ok(None);
+        }
         let attempt = attempt_after(before, stop.stop_hook_active == Some(true), messages.len() > 1);
         let mut report = OperatorReport {
             task: format!("unassigned-{agent_id}"),
@@ -78,6 +89,7 @@ impl Gateway {
             outcome: ReportOutcome::SentBack,
             reasons: Vec::new(),
             cited: Vec::new(),
+            handed_back: is_handed_back,
             record: None,
         };
         gateway.judge_report(&store, &assignment, &text, &mut report)?;
