@@ -1,4 +1,4 @@
-//! Embeds `registry.d/`, `runners.d/` and `agents/`, so that no source file has to name a CLI, and fingerprints the source.
+//! Embeds `registry.d/`, `runners.d/`, `hosts.d/` and `agents/`, so that no source file has to name a CLI, and fingerprints the source.
 
 use std::fmt::Write as _;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,6 +8,7 @@ use std::{env, fs};
 fn main() {
     embed("registry.d", "toml", "specs.rs");
     embed("runners.d", "toml", "runners.rs");
+    embed("hosts.d", "toml", "hosts.rs");
     embed("agents", "toml", "operators.rs");
     // The index keeps what was derived from logs. A build that may derive otherwise must not trust that,
     // even if it has the same version number.

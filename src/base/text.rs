@@ -1,8 +1,11 @@
 //! Making text from users and children safe to show.
 
+use std::borrow::Cow;
 use std::fmt::Write as _;
+use std::sync::LazyLock;
 
 use anstream::adapter::StripBytes;
+use regex::{Captures, Regex};
 use unicode_width::UnicodeWidthChar;
 
 /// Whether a character could break a line, steer a terminal or reorder what is shown.
@@ -66,6 +69,15 @@ impl EscapeFilter {
         }
         is_text
     }
+}
+
+/// Node writes half an emoji as an escape that serde_json refuses.
+pub(crate) fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<lone>\\ud[89a-f][0-9a-f]{2})";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    ESCAPE.replace_all(json, |found: &Captures<'_>| found.name("lone").map_or(&found[0], |_| "\u{fffd}").to_owned())
 }
 
 /// The text without its escape sequences. Other control characters stay.

@@ -12,7 +12,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::commands::{
     accept, agents, ask, chain, demo, doctor, hook, init, judge, live, logs, manual, mcp, order, prune, recorder,
-    registry, replay, run, task, usage, verify,
+    registry, replay, run, task, usage, verify, work,
 };
 use self::ui::{advice, failure, help, output};
 use crate::base::files::expand_home;
@@ -69,7 +69,12 @@ enum Command {
     /// The checks run in a clean copy, on the old code and on the new. The status is 0 if the change is accepted,
     /// 1 if it is rejected, and 2 if there is nothing to judge it by.
     Judge(judge::Args),
-    /// Write the project's terms to .cli-gateway.toml
+    /// Have an agent do a piece of work, and land it once it passes
+    ///
+    /// The agent works in a worktree, and is sent back until `judge` would accept the change. That then lands on the
+    /// branch cli-gateway/TASK. The status is 0 if it has, 1 if the work is rejected, and 3 if the agent is blocked.
+    Do(work::Args),
+    /// Write the project's terms, and have your agent's turns judged
     Init(init::Args),
     /// Seal what a task is to do, and print the work order
     ///
@@ -123,7 +128,7 @@ enum Command {
     ///
     /// The agent can use only registered CLIs, within this folder and up to a level of access.
     Mcp(mcp::Args),
-    /// Answer a host agent's hook; `agents install --hooks` sets it up
+    /// Answer an agent's hook, as `init` and `agents install` set it up
     Hook(hook::Args),
     /// Print a shell's completion script
     Completions(manual::Completions),
@@ -140,7 +145,7 @@ pub fn main() -> i32 {
     let status = match package::connect() {
         Ok(()) => {
             let words = package::command_line();
-            hook::usage_status(&words, carry_out(&words))
+            hook::shortcut(&words).unwrap_or_else(|| hook::usage_status(&words, carry_out(&words)))
         }
         Err(error) => {
             output::notice(&error);
@@ -213,7 +218,8 @@ impl Cli {
             Command::Ask(args) => args.execute(&gateway),
             Command::Chain(args) => args.execute(&gateway.recorder(own_program()?)),
             Command::Judge(args) => args.execute(&gateway),
-            Command::Init(args) => args.execute(&gateway),
+            Command::Do(args) => args.execute(&gateway.recorder(own_program()?)),
+            Command::Init(args) => args.execute(&gateway, &own_program()?),
             Command::Order(args) => args.execute(&gateway),
             Command::Accept(args) => args.execute(&gateway),
             Command::Replay(args) => args.execute(&gateway),

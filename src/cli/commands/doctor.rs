@@ -1,12 +1,13 @@
 use std::time::Duration;
 
-use crate::base::text::count;
+use crate::base::text::{count, printable};
 use crate::base::units::parse_limit;
 use crate::cli::signals;
 use crate::cli::ui::output::{print_json, print_text};
 use crate::cli::ui::table::{Column, Table, cell};
 use crate::exec::Cancel;
 use crate::gateway::{Diagnosis, DoctorRequest, Gateway};
+use crate::hosts::hooks::host::HookHost;
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -34,6 +35,12 @@ impl Args {
         let findings = gateway.doctor(&request)?;
         drop(forwarding);
 
+        let hosts = findings.iter().filter(|it| HookHost::names().any(|host| host == it.name));
+        let statuses = hosts.map(|it| (it.ok, gateway.hook_status(&it.name)));
+        let statuses =
+            statuses.filter(|(is_there, status)| *is_there || status.as_ref().is_ok_and(|it| it.is_installed));
+        let shown: Vec<String> =
+            statuses.map(|(_, it)| it.map_or_else(|error| error.to_string(), |it| it.in_words())).collect();
         let faults = findings.iter().filter(|finding| finding.required && !finding.ok).count();
         if self.json {
             print_json(&findings)?;
@@ -51,7 +58,8 @@ impl Args {
                 let (ok, form) = (if ok { "yes" } else { "no" }, form.to_string().replace('_', " "));
                 table.add([name, ok.into(), form, cell(version), cell(path), cell(remark)]);
             }
-            print_text(format_args!("{table}{total}\n"))?;
+            let hooks: String = shown.iter().map(|line| printable(line) + "\n").collect();
+            print_text(format_args!("{table}{hooks}{total}\n"))?;
         }
         Ok(cancel.signal().map_or((faults > 0).into(), |signal| 128 + signal))
     }

@@ -1,5 +1,6 @@
 //! `agents`: the operators and the foreman's skill, and installing them where a host agent reads them.
 
+pub(crate) mod hooks;
 mod host;
 mod settings;
 
@@ -7,8 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use host::Host;
-pub(crate) use settings::HOOK_SUBCOMMAND;
-use settings::Settings;
+use settings::{Hook, Settings};
 use strum::Display;
 
 use crate::base::digest::Digest;
@@ -133,7 +133,13 @@ impl Gateway {
             Some(_) if host != Host::Claude => {
                 return Err(Error::usage(format!("{host} has no hook for a subagent's stop; only claude has")));
             }
-            Some(program) => Some((self.hook_command(program)?, Settings::read(folder.join("settings.json"))?)),
+            Some(program) => {
+                let (program, mut settings) =
+                    (self.hook_program(program)?, Settings::read(folder.join("settings.json"))?);
+                // What cannot be understood is refused before anything is written.
+                operator_hooks(&program, "").iter().try_for_each(|hook| settings.set(hook, true))?;
+                Some((program, settings))
+            }
         };
         let file_of = |name: &str| folder.join("agents").join(format!("{name}.md"));
         let mut done = Vec::new();
@@ -146,20 +152,22 @@ impl Gateway {
         }
         let skill = folder.join("skills").join("cli-gateway-foreman").join("SKILL.md");
         done.push(install(skill, &FOREMAN.replace("\r\n", "\n"), request.force)?);
-        if let Some((command, settings)) = hook {
+        if let Some((program, mut settings)) = hook {
             // An agent of the user's own that merely has an operator's name must not be held to our rules.
             let is_foreign =
                 |name: &str| matches!(read(&file_of(name)), Ok(Some(text)) if !text.contains("cli-gateway"));
             let names = OPERATORS.iter().map(|(cli, _)| host.agent_name(cli)).filter(|name| !is_foreign(name));
-            let changed = settings.add_hook(&format!("^({})$", names.collect::<Vec<_>>().join("|")), &command)?;
+            let matcher = format!("^({})$", names.collect::<Vec<_>>().join("|"));
+            operator_hooks(&program, &matcher).iter().try_for_each(|hook| settings.set(hook, true))?;
+            let changed = settings.save()?;
             let outcome = if changed { InstallOutcome::Installed } else { InstallOutcome::Unchanged };
             done.push(InstalledFile { path: settings.path, outcome });
         }
         Ok(done)
     }
 
-    /// The line that the host gives to a POSIX shell, which on Windows is Git Bash.
-    fn hook_command(&self, program: &Path) -> Result<String> {
+    /// The start of the line that the host gives to a POSIX shell, which on Windows is Git Bash.
+    fn hook_program(&self, program: &Path) -> Result<String> {
         let word = |path: &Path| match path.to_str() {
             Some(text) if cfg!(windows) => Ok(text.replace('\\', "/")),
             Some(text) => Ok(text.to_owned()),
@@ -169,9 +177,20 @@ impl Gateway {
         if self.log_dir.is_some() {
             words.extend(["--dir".into(), word(&self.log_folder()?)?]);
         }
-        words.extend(HOOK_SUBCOMMAND.map(String::from));
         Ok(shell_quote(&words))
     }
+}
+
+/// In auto mode a subagent reports through a tool, and a block of its stop is discarded.
+fn operator_hooks<'a>(program: &'a str, agents: &'a str) -> [Hook<'a>; 2] {
+    [("SubagentStop", agents), ("PreToolUse", "SubagentHandback")].map(|(event, matcher)| Hook {
+        event,
+        matcher: Some(matcher),
+        program,
+        words: &["hook", "subagent-stop"],
+        timeout: None,
+        has_groups: true,
+    })
 }
 
 /// The file's text as it was before an editor or git changed its encoding or its line ends.

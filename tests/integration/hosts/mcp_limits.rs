@@ -244,7 +244,9 @@ fn checks_are_held_to_the_rules_of_run_cli_wherever_the_order_was_made() {
     for (number, (check, why)) in refused.into_iter().enumerate() {
         let task = format!("t{number}");
         host.fails("order", json!({ "task": task, "goal": "x", "checks": [check] }), why);
+        assert!(!world.path("ran").exists());
         world.run(&format!("order {task} --goal x --read-only --check '{check}'")).exits(0);
+        let _ = std::fs::remove_file(world.path("ran"));
         assert!(text(&host.fails("accept", json!({ "task": task }), why)["error"]).contains("Nothing was judged"));
         assert_has!(world.json(&format!("task {task} --json")), { "acceptance": null });
     }

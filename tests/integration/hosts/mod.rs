@@ -1,5 +1,6 @@
 //! Living inside another agent.
 
+mod conversations;
 pub(crate) mod hook;
 pub(crate) mod hook_settings;
 pub(crate) mod installing;
