@@ -7,6 +7,8 @@
 #![allow(clippy::print_stdout)]
 
 #[cfg(target_os = "linux")]
+mod judging;
+#[cfg(target_os = "linux")]
 mod race;
 #[cfg(target_os = "linux")]
 mod workloads;

@@ -5,17 +5,21 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
+use crate::judging;
 use crate::race::{Track, lap};
 
 type Workload = fn(&Track) -> io::Result<()>;
 
-pub(crate) const ALL: [(&str, Workload); 12] = [
+pub(crate) const ALL: [(&str, Workload); 15] = [
     ("start", start),
     ("record", record),
     ("observe", observe),
     ("folder", folder),
     ("year", year),
     ("changes", changes),
+    ("judge", judging::judge),
+    ("results", judging::results),
+    ("hook", judging::hook),
     ("pipe", pipe),
     ("steps", steps),
     ("items", items),
