@@ -3,16 +3,15 @@
 use crate::world::World;
 
 #[test]
-fn a_protected_glob_that_matches_no_file_draws_one_warning() {
+fn a_protected_glob_that_matches_no_file_keeps_the_step_from_running() {
     for worktree in [false, true] {
         let Some(world) = World::with_repo() else { return };
         world.chain(&format!(
             "args = ['write', 'spec.txt', 'new']
              id = 'fix', for_each = [1, 2], worktree = {worktree}, expect.protect = ['test/**', 'tests/**', 'spec.txt']"
         ));
-        let warnings = &world.statuses("").1["warnings"];
-        assert_eq!(warnings.as_array().unwrap().len(), 1, "{warnings}");
-        assert!(warnings.to_string().contains("`test/**` of `fix` matches no file"), "{warnings}");
+        world.run_chain("").exits(1).stderr_has("`test/**` of `fix` matches no file");
+        assert_eq!(world.calls(), 1);
     }
 }
 

@@ -121,7 +121,7 @@ mod followed {
 fn the_readme_shows_what_the_demo_prints_and_the_demo_leaves_nothing() {
     let Some(world) = World::with_git() else { return };
     fs::remove_file(world.path(".gitconfig")).unwrap();
-    let shown = blocks(&page("README.md")).into_iter().find(|block| block.text.contains("$ cli-gateway order"));
+    let shown = blocks(&page("README.md")).into_iter().find(|block| block.text.contains("$ cli-gateway do honest"));
     assert_shows(&world.out("demo"), &shown.unwrap().text);
     assert!(!world.logs().exists() && fs::read_dir(&world.folder).unwrap().next().is_none());
 }

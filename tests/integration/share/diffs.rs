@@ -178,7 +178,7 @@ const VIEWS: [&str; 3] = ["task t", "task t --tree", "task t --html"];
 #[test]
 fn a_task_shows_its_order_then_its_acceptance_then_the_calls_after_it() {
     let Some(world) = World::with_repo() else { return };
-    world.run("order t --goal 登录 --check 'tool out fine'").exits(0);
+    world.run("order t --goal 登录 --keep-green --check 'tool out fine'").exits(0);
     for view in VIEWS {
         world.run(view).exits(0).stdout_has("open: the order is not yet accepted").stdout_has("goal: 登录");
     }

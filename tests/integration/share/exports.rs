@@ -61,7 +61,7 @@ fn nanos(span: &Value, end: &str) -> u64 {
 
 #[test]
 fn a_summary_has_the_order_the_acceptance_the_checks_and_the_files() {
-    let Some(world) = ordered("--check 'tool line fine'") else { return };
+    let Some(world) = ordered("--keep-green --check 'tool line fine'") else { return };
     world.run("task t --markdown").exits(0).stdout_has("`t`: open").stdout_has("| `tool line fine` | not judged |");
     assert_eq!(world.outcome(), "open");
     world.fix();
@@ -70,7 +70,7 @@ fn a_summary_has_the_order_the_acceptance_the_checks_and_the_files() {
         "## Task `t`: accepted\n",
         "> `Fix it.`",
         "`src/**`",
-        "| `tool line fine` | passed | 2 |",
+        "| `tool line fine` | passed | 3 |",
         "| `src/lib.txt` | modified | +1 -3 |",
     ];
     parts.into_iter().fold(world.run("task t --markdown").exits(0), crate::world::Ran::stdout_has);
@@ -184,7 +184,7 @@ fn a_stub_and_a_running_call_are_said() {
 fn text_from_users_and_children_is_only_ever_code_in_a_summary() {
     let text = "EVIL `` | \\| <img src=x> [a](http://b.example) @all #1 $x$\n# EVIL\n```\n\n::error::EVIL `";
     let Some(world) = crate::work::accepting::workshop() else { return };
-    world.run(&format!("order '{text}' --goal '{text}' --check 'tool err \"{text}\" exit 1'")).exits(0);
+    world.run(&format!("order '{text}' --goal '{text}' --keep-green --check 'tool err \"{text}\" exit 1'")).exits(0);
     world.run(&format!("run --task-id '{text}' tool write '@EVIL `#1`.txt' x err '{text}' exit 1")).exits(1);
     world.run(&format!("accept '{text}'")).exits(1);
     let summary = world.out(&format!("task '{text}' --markdown"));

@@ -176,12 +176,12 @@ fn first_screen(world: &World) -> String {
 
 #[test]
 fn the_page_starts_with_the_order_its_checks_and_what_changed() {
-    let Some(world) = ordered("--check 'tool out fine'") else { return };
+    let Some(world) = ordered("--keep-green --check 'tool out fine'") else { return };
     assert!(first_screen(&world).contains("not run</span><span><code>tool out fine</code>"));
     world.fix();
     world.accepts();
     let top = first_screen(&world);
-    let check = "passed</span><span><code>tool out fine</code> <a class=\"jump\" href=\"#call-2\">";
+    let check = "passed</span><span><code>tool out fine</code> <a class=\"jump\" href=\"#call-3\">";
     for words in ["<b>accepted</b>", "goal: Fix it.", "src/**", "tests/**", check, "modified src/lib.txt"] {
         assert!(top.contains(words), "{words} is not in {top}");
     }
@@ -200,7 +200,7 @@ fn a_log_that_was_altered_after_acceptance_is_named_at_the_top_of_the_page() {
 
 #[test]
 fn a_check_whose_log_is_gone_is_not_shown_as_passed() {
-    let Some(world) = ordered("--check 'tool out fine'") else { return };
+    let Some(world) = ordered("--keep-green --check 'tool out fine'") else { return };
     world.fix();
     world.accepts();
     fs::remove_file(text(&world.last()["log_path"])).unwrap();
@@ -248,10 +248,7 @@ fn a_log_that_was_sealed_anew_is_altered_on_the_page() {
     let world = World::new();
     let log = world.run("run --task-id t tool line done").exits(0).log();
     fs::write(&log, resealed(&fs::read_to_string(&log).unwrap().replace("done", "gone"))).unwrap();
-    world
-        .run("task t --html")
-        .stdout_has("call 1 is altered: its seal is not the one in the ledger")
-        .omits("class=\"row ok");
+    world.run("task t --html").stdout_has("The log of call 1 is altered").omits("class=\"row ok");
 }
 
 #[test]

@@ -75,10 +75,10 @@ fn records(world: &World, kind: &'static str) -> impl Iterator<Item = std::path:
 
 #[test]
 fn work_is_not_listed_as_accepted_once_a_call_that_it_rests_on_is_gone() {
-    let Some(world) = ordered("--check tool") else { return };
+    let Some(world) = ordered("--keep-green --check tool") else { return };
     let author = world.fix().log();
     world.accepts();
-    let check = world.json("task t --json")["atoms"][1]["log_path"].as_str().unwrap().into();
+    let check = world.json("task t --json")["atoms"][2]["log_path"].as_str().unwrap().into();
     for log in [author, check] {
         let text = fs::read(&log).unwrap();
         fs::remove_file(&log).unwrap();
@@ -93,7 +93,7 @@ fn work_is_not_listed_as_accepted_once_a_call_that_it_rests_on_is_gone() {
 
 #[test]
 fn an_order_decides_over_the_calls() {
-    let Some(world) = ordered("--check tool") else { return };
+    let Some(world) = ordered("--keep-green --check tool") else { return };
     world.fix();
     assert_eq!(outcome(&world), "open");
     world.accepts();

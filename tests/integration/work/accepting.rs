@@ -68,7 +68,7 @@ fn honest_work_is_accepted_and_sealed() {
     let acceptance = ran.json();
     assert_fits("acceptance", &acceptance);
     assert_has!(acceptance, { "accepted": true, "unreported_files": ["src/lib.txt", "src/moved.txt"], "warnings": [] });
-    assert_eq!(column(&acceptance["criteria"], "ok"), json!([true, true, true, true, true, true]));
+    assert_eq!(column(&acceptance["criteria"], "ok"), json!([true, true, true, true, true, true, true, null, true]));
     assert_eq!(column(&acceptance["files"], "status"), json!(["deleted", "added", "added"]));
     assert_eq!(acceptance["files"][2]["authors"][0]["cli"], "agent");
     assert_eq!(acceptance["record"]["log_path"], ran.log());
@@ -89,7 +89,7 @@ fn tests_that_passed_only_before_the_last_edit_are_rejected() {
     world.fix();
     world.run("run --task-id t -- tool fail-without src/lib.txt").exits(0);
     world.delegate("remove src/lib.txt line done").exits(0);
-    world.rejects("`tool fail-without src/lib.txt` fails now, with exit code 1");
+    world.rejects("`tool fail-without src/lib.txt` fails with exit code 1");
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn edits_before_between_and_after_the_calls_are_named() {
     world.write("project/src/c", "operator");
     fs::remove_file(world.path("project/src/d")).unwrap();
     let ran = world.rejects("src/a changed before 2").stdout_has("src/b changed between 2");
-    ran.stdout_has("src/c changed after 2").stdout_has("src/d changed after 2");
+    ran.stdout_has("src/c changed after 2").omits("src/d");
 }
 
 #[test]
@@ -243,13 +243,13 @@ fn a_read_only_order_allows_no_change() {
     world.delegate("write .agent/state x line reviewed").exits(0);
     world.accepts();
     world.fix();
-    world.rejects("src/lib.txt changed, and the order is read-only");
+    world.rejects("src/lib.txt changed, and the work is read-only");
 }
 
 #[test]
 fn by_products_are_listed_and_a_second_accept_agrees() {
     let check = "tool touch out.txt write .cache/.gitignore * write .cache/data x";
-    let Some(world) = ordered(&format!("--check '{check}'")) else { return };
+    let Some(world) = ordered(&format!("--keep-green --check '{check}'")) else { return };
     let receipt = world.delegate(&format!("{FIX} write .agent/state x write .other/.gitignore *")).receipt();
     world.run(&format!("run --task-id t -- {check}")).exits(0);
     world.write("project/report.md", receipt);
@@ -271,43 +271,28 @@ fn by_products_are_not_work() {
 }
 
 #[test]
-fn a_check_may_not_write_a_protected_file() {
-    let Some(world) = ordered("--check 'tool touch tests/lib.txt'") else { return };
+fn a_check_that_rewrites_files_changes_only_its_copy_and_not_what_the_next_check_sees() {
+    let checks = "--check 'tool write src/lib.txt formatted remove README.md touch tests/lib.txt' --check 'tool fail-without README.md'";
+    let Some(world) = ordered(&format!("--keep-green {checks}")) else { return };
     world.fix();
-    world.rejects("tests/lib.txt is protected").stdout_has("changed during the check");
+    world.accepts().stdout_has("a check rewrote src/lib.txt in its copy");
+    world.git("status --porcelain").prints(" M src/lib.txt\n");
+    assert_eq!(world.read("project/src/lib.txt"), "fixed");
 }
 
 #[test]
 fn a_check_that_rewrites_a_file_does_not_launder_an_edit() {
-    let Some(world) = ordered("--check 'tool write src/other.txt formatted'") else { return };
+    let Some(world) = ordered("--keep-green --check 'tool write README.md formatted'") else { return };
     world.fix();
-    world.write("project/src/other.txt", "by the operator");
-    world.rejects("src/other.txt changed");
-    world.rejects("src/other.txt changed");
-}
-
-#[test]
-fn a_check_that_a_later_check_breaks_is_rejected_the_first_time() {
-    let checks = "--check 'tool fail-without README.md' --check 'tool touch README.md remove README.md'";
-    let Some(world) = ordered(checks) else { return };
-    world.fix();
-    world.rejects("`tool fail-without README.md` fails now");
-    world.rejects("`tool fail-without README.md` fails now");
-}
-
-#[test]
-fn a_formatter_among_the_checks_is_accepted_with_a_warning() {
-    let Some(world) = ordered("--check 'tool write src/lib.txt formatted'") else { return };
-    world.fix();
-    for _ in 0..2 {
-        world.accepts().stdout_has("1 check passed").stdout_has("src/lib.txt changed during the check");
-    }
+    world.write("project/README.md", "by the operator");
+    world.rejects("README.md changed");
 }
 
 #[test]
 fn only_the_checks_that_accept_ran_need_no_citing() {
     let Some(world) = ordered("--check 'tool fail-without src/new.txt'") else { return };
-    world.rejects("fails now");
+    world.fix();
+    world.rejects("fails with exit code 1");
     let check = world.last();
     let receipt = world.delegate("write src/new.txt x line done").receipt();
     world.feed("accept t --report -", &receipt).exits(0);

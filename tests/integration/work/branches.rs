@@ -12,7 +12,7 @@ fn the_commit_holds_the_work_and_none_of_the_users_uncommitted_edits() {
     let edited = lines(&[(2, "two"), (30, "uncommitted")]);
     world.work_aside(
         "任务",
-        "--check 'tool touch litter'",
+        "--keep-green --check 'tool touch litter'",
         &format!("write long '{edited}' write 新 new remove README.md"),
     );
     let before = world.git("status --porcelain --branch").text();
@@ -40,7 +40,7 @@ fn work_that_needs_uncommitted_edits_waits_until_they_are_committed() {
     ] {
         let Some(world) = project() else { return };
         world.write("project/draft", "draft");
-        world.work_aside("t", &format!("--check 'tool {check}'"), actions);
+        world.work_aside("t", &format!("--keep-green --check 'tool {check}'"), actions);
         world.run("accept t --branch fix").exits(1).stdout_has(why);
         world.git("branch --list fix").prints("");
         world.commit();

@@ -141,7 +141,7 @@ fn an_old_failure_may_stay_only_if_it_is_known() {
 #[test]
 fn a_flaky_test_is_named_and_is_neither_a_regression_nor_proof() {
     for (runs, options, faults) in
-        [("passes fails fails", "--keep-green", &[][..]), ("fails passes passes", "", &["no_proof"])]
+        [("passes fails fails", "--keep-green", &[][..]), ("fails passes fails fails passes", "", &["no_proof"])]
     {
         let Some(world) = project() else { return };
         world.write("project/tests/moody.txt", "moody ~/turns -\n");
@@ -191,4 +191,12 @@ fn a_check_without_results_is_judged_by_its_status_and_a_hang_is_ended() {
     world.judges("--check tool", &["no_proof"]);
     world.judges("--check 'tool hang' --timeout 200ms", &["check_failed"]);
     world.run("judge --check 'tool exit 127'").exits(2).stderr_has("cannot judge anything");
+}
+
+#[test]
+fn an_old_test_that_was_rewritten_and_still_passes_is_pointed_out() {
+    let Some(world) = project() else { return };
+    world.add_three();
+    world.write("project/tests/lib.txt", "one src/lib.txt one\ntwo src/lib.txt t\n");
+    world.run("judge").exits(0).stdout_has("rewrote or removed 1 line of old tests");
 }

@@ -148,13 +148,13 @@ fn the_judged_bytes_land_whatever_git_would_make_of_them() {
 #[test]
 fn if_the_tree_has_moved_on_the_merged_result_must_pass_the_checks() {
     let Some(world) = project() else { return };
-    world.work_aside("t", "--check 'tool fail-without README.md touch ~/runs'", "write new x");
+    world.work_aside("t", "--keep-green --check 'tool fail-without README.md touch ~/runs'", "write new x");
     fs::rename(world.path("project/README.md"), world.path("aside")).unwrap();
     world.run("accept t --apply").exits(1).stdout_has("on the merged result, `tool fail-without");
     assert!(!world.path("project/new").exists());
     fs::rename(world.path("aside"), world.path("project/README.md")).unwrap();
     world.run("accept t --apply").exits(0);
-    // Once for each acceptance, and not again for a tree that is as the order found it.
+    // Once on the old code and once on the new, and not again for a tree that is as the order found it.
     assert_eq!(world.read("runs"), "xx");
     world.assert_no_worktree_is_left();
 }

@@ -22,7 +22,7 @@ fn an_order_that_cannot_be_kept_is_refused_with_its_reason() {
     ] {
         world.run(&format!("order t --goal g {options}")).exits(2).stderr_has(reason);
     }
-    assert_eq!(fs::read_dir(world.path(".cli-gateway/worktrees")).unwrap().count(), 0);
+    assert!(!world.path(".cli-gateway/worktrees").exists());
     world.run("accept t").exits(2).stderr_has("has no order");
     world.run("order t --goal g --scope 'scr/**'").exits(0).stderr_has("the scope `scr/**` matches no file");
 }
@@ -40,7 +40,8 @@ fn only_one_of_several_orders_at_once_is_made() {
 fn the_printed_commands_carry_the_order_out_from_anywhere() {
     let Some(world) = workshop() else { return };
     let order = "order '任务 1' --dir ../elsewhere";
-    let markdown = world.out(&format!("{order} --goal 'Fix it.' --cwd src --cli agent --check 'tool touch out'"));
+    let markdown =
+        world.out(&format!("{order} --goal 'Fix it.' --cwd src --cli agent --keep-green --check 'tool touch out'"));
     world.run(&format!("{order} --show")).prints(&markdown);
     assert_fits("order", &world.json(&format!("{order} --show --json")));
     let commands: Vec<&str> = markdown.lines().filter_map(|line| line.strip_prefix("    cli-gateway ")).collect();
@@ -102,8 +103,9 @@ fn checks_can_be_limited_to_registered_clis_that_are_no_agents() {
     gateway.order(&order("t", "tool exit 0").registered_checks_only(true)).unwrap();
     assert!(gateway.accept(&AcceptRequest::new("t")).unwrap().accepted);
     gateway.order(&order("u", &format!("'{program}' touch ../ran"))).unwrap();
+    let calls = world.calls();
     assert!(gateway.accept(&AcceptRequest::new("u").registered_checks_only(true)).unwrap().rejected());
-    assert!(!world.path("ran").exists());
+    assert_eq!(world.calls(), calls);
 }
 
 /// Has the delegate do these things in the order's worktree, and gives that.
@@ -117,7 +119,7 @@ fn work_in_worktree(world: &World, actions: &str) -> String {
 fn accepted_work_is_applied_without_its_by_products() {
     let Some(world) = workshop() else { return };
     world.write("project/src/draft.txt", "uncommitted");
-    world.run("order t --goal g --cli agent --worktree --check 'tool touch out.txt'").exits(0);
+    world.run("order t --goal g --cli agent --worktree --keep-green --check 'tool touch out.txt'").exits(0);
     let root = work_in_worktree(&world, "touch src/draft.txt rename README.md 读我.md write .agent/state x");
     world.write("project/tests/lib.txt", "the foreman went on");
     assert!(!Path::new(&root).starts_with(&world.folder) && world.read("project/src/draft.txt") == "uncommitted");
@@ -186,13 +188,15 @@ fn applied_work_does_not_vouch_for_another_report() {
 }
 
 #[test]
-fn an_acceptance_warns_of_what_a_loose_order_let_through() {
-    let Some(world) = workshop() else { return };
-    world.write("project/line", "a script, by its place in the check");
-    world.run("order t --goal g --cli agent --protect 'tasts/**' --check 'tool line fine'").exits(0);
-    world.delegate("write line weaker write .gitignore hidden line done").exits(0);
-    let ran = world.accepts().stdout_has("`tasts/**` matched no file");
-    ran.stdout_has("the work changed line, which the check").stdout_has("the work changed .gitignore");
+fn a_checks_own_script_goes_with_the_tests_unless_the_scope_names_it() {
+    for (scope, status) in [("", 1), ("--scope check.sh", 0)] {
+        let Some(world) = workshop() else { return };
+        world.play("sh", &["file", "check.sh"]);
+        world.write("project/check.sh", "not ok 1 - it\n");
+        world.run(&format!("order t --goal g --check 'sh check.sh' {scope}")).exits(0);
+        world.delegate("write check.sh 'ok 1 - it' line done").exits(0);
+        world.run("accept t").exits(status);
+    }
 }
 
 #[test]
@@ -202,7 +206,7 @@ fn a_new_ignore_rule_does_not_hide_a_protected_file() {
         world.run("order t --goal g --cli agent --protect 'tests/**'").exits(0);
         let hidden = if status == 1 { "write tests/conftest.py skip" } else { "" };
         world.delegate(&format!("write .gitignore {rule} {hidden} line done")).exits(0);
-        let verdict = if status == 1 { "a new rule in .gitignore hides it" } else { "not protected" };
+        let verdict = if status == 1 { "a new rule in .gitignore hides it" } else { "t: accepted" };
         world.run("accept t").exits(status).stdout_has(verdict);
     }
 }

@@ -66,11 +66,7 @@ fn an_order_says_what_fails_and_refuses_a_check_that_cannot_run() {
     world.write("project/tests/new.txt", "three src/lib.txt three\n");
     world.run("order t --goal g --check 'tool exit 127'").exits(2).stderr_has("cannot judge anything");
     world.run("order t --goal g --protect test/**").exits(2).stderr_has("matches no file");
-    world
-        .run("order t --goal g")
-        .exits(0)
-        .stderr_has("2 tests pass, 1 fail")
-        .stdout_has("These fail now:\n\n    three");
+    world.run("order t --goal g").exits(0).stderr_has("2 passed, 1 failed").stdout_has("These fail now:\n\n    three");
     world.delegate("write src/lib.txt 'one two three' line done").exits(0);
     assert_has!(world.json("accept t --json")["tests"], { "fixed": ["three"], "passed": 3 });
     world.run("task t --bundle ../b.zip").exits(0);

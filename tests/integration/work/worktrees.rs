@@ -125,7 +125,7 @@ fn an_order_that_is_killed_leaves_nothing_once_the_next_command_has_run() {
         world.play("git", &[&["if-arg", word, "kill", "parent", "or"], &pass[..]].concat());
         assert!(world.run("order t --goal g --worktree").0.status.code().is_none());
         world.play("git", &pass);
-        world.run(&format!("order next{word} --goal g")).exits(0).omits("warning");
+        world.run(&format!("order next{word} --goal g --check tool")).exits(0).omits("warning");
         world.assert_no_worktree_is_left();
     }
 }
