@@ -8,7 +8,7 @@ from ._calls import REGISTRY, CliSpec, ask, run, run_cli
 from ._program import USUAL_LOG_DIR
 from ._reading import answer_text, list_logs, read_events, read_output, replay, task_atoms, task_formula, task_outcome
 from ._results import Acceptance, ChainResult, Done, GatewayResult, Order, ReportVerification
-from ._work import accept, amend, chain, do, judge, order, verify_report
+from ._work import Terms, accept, amend, chain, do, judge, order, verify_report
 
 __version__ = "2.0.0"
 
@@ -25,6 +25,7 @@ __all__ = [
     "GatewayResult",
     "Order",
     "ReportVerification",
+    "Terms",
     "accept",
     "amend",
     "answer_text",
