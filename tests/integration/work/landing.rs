@@ -1,7 +1,7 @@
 //! `accept --apply`: work is merged three ways, and lands whole or not at all.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::work::accepting::workshop;
 use crate::world::{World, text};
@@ -211,8 +211,8 @@ fn a_chain_runs_its_check_on_the_merged_result_and_keeps_to_its_branch() {
 fn a_file_keeps_its_permissions_and_the_store_is_private() {
     use std::os::unix::fs::PermissionsExt;
     let Some(world) = project() else { return };
-    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
-    let set = |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    let set = |path: &std::path::Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
     set(&world.path("project/long"), 0o600);
     let actions = "remove long write long anew touch README.md write key k write keys/one k";
     let worktree = world.work_aside("t", "", actions);
