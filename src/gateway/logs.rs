@@ -44,7 +44,7 @@ impl Gateway {
     /// The same calls, each opened when its turn comes. One that was removed meanwhile is passed over.
     ///
     /// # Errors
-    /// As `logs --json`.
+    /// If the log folder cannot be read.
     pub fn calls(&self, filter: &Filter) -> Result<impl Iterator<Item = Recording> + use<>> {
         let store = self.store()?;
         Ok(store.list(filter)?.into_iter().filter_map(move |id| store.open_listed(&id)))

@@ -58,7 +58,7 @@ impl Gateway {
     }
 
     /// What a task's calls changed in their work tree, taken together. It needs neither git nor the repository, and
-    /// the task's [outline](Self::task_outline) is enough.
+    /// the task's outline is enough.
     ///
     /// # Errors
     /// If one of the logs cannot be read.
@@ -74,7 +74,7 @@ impl Gateway {
         self.store()?.tasks()
     }
 
-    /// Writes a task in a form for people or for other tools. Its [outline](Self::task_outline) is enough.
+    /// Writes a task in a form for people or for other tools. Its outline is enough.
     ///
     /// # Errors
     /// If a log cannot be read or `out` cannot be written, or masking cannot use `config.toml`.

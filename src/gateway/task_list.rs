@@ -8,7 +8,7 @@ use crate::store::micros;
 use crate::task::list::ListedTask;
 
 impl Gateway {
-    /// As [`tasks`](Self::tasks), with each task's outcome and what it has spent, which takes reading its logs. With
+    /// The tasks, with each task's outcome and what it has spent, which takes reading its logs. With
     /// `since`, only the tasks that have started a call since then; their older calls still count.
     ///
     /// # Errors
