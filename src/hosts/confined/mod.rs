@@ -180,9 +180,18 @@ impl Confined {
         Ok(task)
     }
 
-    /// Only logs in the log folder count, whatever path a receipt has.
+    /// Only logs in the log folder count, whatever path a receipt has. One that may not be replayed refuses the report.
     pub(crate) fn verify_report(&self, report: &str, claims: &Claims) -> Result<ReportVerification> {
-        self.gateway.verify_report(report, claims)
+        let (verification, store) = (self.gateway.verify_report(report, claims)?, self.gateway.store()?);
+        let named = verification.claims.iter().filter_map(|claim| claim.call.as_ref());
+        let named: std::collections::BTreeSet<&String> = named.collect();
+        for log in named.into_iter().filter_map(|id| store.open_listed(id)).map(|call| call.log) {
+            match (&log.header.record, &log.header.task) {
+                (Some(_), Some(task)) => drop(self.task(task)?),
+                _ => drop(self.open(&log.id())?),
+            }
+        }
+        claims.task.iter().try_for_each(|task| self.task(task).map(drop)).map(|()| verification)
     }
 }
 

@@ -218,6 +218,14 @@ fn an_id_names_only_a_call_of_this_folder_in_the_log_folder() {
 }
 
 #[test]
+fn a_report_cannot_draw_out_another_projects_log() {
+    let world = World::with_project();
+    world.write("other/plan", "It costs 4711.");
+    let receipt = world.run("run --cwd ../other tool file plan").exits(0).receipt();
+    world.host("mcp").fails("verify_report", json!({ "report": format!("{receipt}\n\n> It costs 1.") }), "outside");
+}
+
+#[test]
 fn a_log_that_the_caller_wrote_vouches_for_nothing() {
     let Some(world) = World::with_repo() else { return };
     world.run("order t --goal x --read-only").exits(0);
