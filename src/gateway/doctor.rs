@@ -99,11 +99,20 @@ impl Gateway {
         let (store, caller) = (self.store()?, self.environment());
         let engine = Engine { store: &store, caller: &caller, cancel: &request.cancel, sole_call: false };
         let names = if request.only.is_empty() { self.registry.names() } else { request.only.clone() };
-        thread::scope(|scope| {
+        let mut findings: Vec<Diagnosis> = thread::scope(|scope| {
             let probes: Vec<_> =
                 names.iter().map(|name| scope.spawn(|| self.examine(request, &engine, name))).collect();
-            probes.into_iter().filter_map(|probe| probe.join().ok()?.transpose()).collect()
-        })
+            probes.into_iter().filter_map(|probe| probe.join().ok()?.transpose()).collect::<Result<_>>()
+        })?;
+        // One agent is enough. Of the others, a missing one counts only if the user named it or wrote a spec for it.
+        let spec_of = |finding: &Diagnosis| self.registry.find(&finding.name).ok().flatten();
+        let is_agent = |finding: &Diagnosis| spec_of(finding).is_some_and(|it| it.spec.prompt.is_some());
+        if request.only.is_empty() && findings.iter().any(|it| it.ok && is_agent(it)) {
+            for finding in findings.iter_mut().filter(|it| it.state == Some(State::NotFound)) {
+                finding.required &= spec_of(finding).is_none_or(|it| it.layers.iter().any(|layer| !layer.built_in));
+            }
+        }
+        Ok(findings)
     }
 
     /// `None` for a CLI that is not worth a line.

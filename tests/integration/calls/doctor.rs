@@ -19,7 +19,8 @@ fn the_nine_and_the_users_own_are_checked() {
 fn the_other_clis_never_fail_the_check() {
     let world = World::new();
     world.spec("tool", "probe.args = ['line', 'tool 1.0']");
-    NINE.iter().for_each(|name| world.play(&name.replace("qoder", "qodercli"), &["line", "0.0.1"]));
+    world.play("codex", &["line", "0.0.1"]);
+    world.run("doctor --only codex claude").exits(1);
     world.play("gemini", &["exit", "1"]);
     world.run("doctor").exits(0).stdout_has("gemini").omits("qwen").stdout_has("the recipe was tested with");
 }
