@@ -49,7 +49,9 @@ impl<'a> Planner<'a> {
         let described = target.describing.as_ref().map_or(&no_spec, |merged| &merged.spec);
 
         let mut feed = self.feed.take().or_else(|| options.input.clone().map(|bytes| vec![Piece::Bytes(bytes)]));
-        let (choices, mut refusal) = match target.governing.map(|entry| Choices::new(entry, options, self.args)) {
+        let access = options.access.or(spec.prompt.as_ref().filter(|_| prompted).and_then(|it| it.default_access));
+        let choose = |entry| Choices::new(entry, (access, prompted), options, self.args);
+        let (choices, mut refusal) = match target.governing.map(choose) {
             Some(Ok(choices)) => (choices, None),
             Some(Err(refusal)) => (Choices::default(), Some(refusal)),
             None => (Choices::default(), None),
@@ -69,7 +71,8 @@ impl<'a> Planner<'a> {
         let own_args = &line.without_prompt()[target.wrapper_args..];
         let words: Vec<_> = own_args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let (format, flags) = format::decide(&recipe, &words, prompted);
-        let args = line.joined(&flags);
+        let args = target.governing.into_iter().fold(line.joined(&flags), |args, it| policy::with_additions(it, args));
+        let asked = Some(line.joined(&[])).filter(|asked| *asked != args);
         refusal = refusal.or_else(|| prompt::check_length(&args).err().map(Into::into));
 
         let cwd = match &options.cwd {
@@ -86,11 +89,11 @@ impl<'a> Planner<'a> {
         Ok(Plan {
             id: None,
             search_path,
-            asked: (!flags.is_empty()).then(|| line.joined(&[])),
+            asked,
             args,
             prompt: self.prompt.map(prompt::for_header),
             session: self.session.map(Into::into),
-            access: options.access,
+            access,
             cwd,
             env,
             env_remove: spec.env_remove.clone(),

@@ -17,7 +17,12 @@ pub(super) struct Choices {
 }
 
 impl Choices {
-    pub(super) fn new(entry: &MergedSpec, options: &Options, callers: &[OsString]) -> Result<Self, Refusal> {
+    pub(super) fn new(
+        entry: &MergedSpec,
+        (access, is_prompted): (Option<Access>, bool),
+        options: &Options,
+        callers: &[OsString],
+    ) -> Result<Self, Refusal> {
         // A prompt for a spec without this table has a refusal of its own.
         let Some(prompt) = &entry.spec.prompt else { return Ok(Self::default()) };
         let request = Request { entry, prompt, callers, env: &options.env };
@@ -25,8 +30,13 @@ impl Choices {
             message: printable(&format!("`{}` was refused: {why}", entry.name)),
             rule: Some(rule.into()),
         };
-        let mut choices = match options.access {
+        let mut choices = match access {
             Some(access) => request.level(access, &options.checks).map_err(|why| refusal("prompt.access", why))?,
+            None if is_prompted && request.is_always_full() => {
+                let why = "it approves every tool, and cannot be held to less; if that is meant, give it access `full`, \
+                           or set `prompt.default_access` in its spec";
+                return Err(refusal("prompt.access", why.into()));
+            }
             None => Self::default(),
         };
         if options.untrusted {
@@ -81,6 +91,13 @@ impl Request<'_> {
             Some((_, fault)) => Err(format!("under access `{access}`, which it could override, {fault}")),
             None => Ok(Choices::of(level, |word| word.replace("{checks}", &rules))),
         }
+    }
+
+    fn is_always_full(&self) -> bool {
+        let levels = &self.prompt.access;
+        let adds_nothing = |level: &Level| level.args().is_empty() && level.env().is_empty();
+        levels.get(Access::Read).or(levels.get(Access::Edit)).is_none()
+            && levels.get(Access::Full).is_some_and(adds_nothing)
     }
 
     fn lacks(&self, access: Access) -> String {

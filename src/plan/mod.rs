@@ -23,7 +23,7 @@ pub use program::ProgramForm;
 pub(crate) use program::{Program, element_of};
 use serde::{Deserialize, Serialize};
 pub(crate) use target::Target;
-pub(crate) use variables::is_secret_name;
+pub(crate) use variables::{is_secret_name, secret_values};
 
 use crate::exec::Limits;
 use crate::log::{ChainMark, Input};

@@ -79,17 +79,22 @@ impl Plan {
     /// The values to mask wherever they occur. One that the child does not get may still be in its arguments.
     pub(crate) fn secret_values(&self, inherited: impl Iterator<Item = (OsString, OsString)>) -> Vec<String> {
         let overrides = self.env.iter().map(|(name, value)| (name.into(), value.clone()));
-        let mut values = Vec::new();
-        for (name, value) in inherited.chain(overrides) {
-            let value = value.to_str().unwrap_or_default().trim();
-            if is_secret_name(&name.to_string_lossy()) && could_be_secret(value) {
-                values.push(value.to_owned());
-            }
-        }
-        values.sort();
-        values.dedup();
-        values
+        secret_values(inherited.chain(overrides))
     }
+}
+
+/// The values of those variables that seem to hold a secret.
+pub(crate) fn secret_values(variables: impl Iterator<Item = (OsString, OsString)>) -> Vec<String> {
+    let mut values = Vec::new();
+    for (name, value) in variables {
+        let value = value.to_str().unwrap_or_default().trim();
+        if is_secret_name(&name.to_string_lossy()) && could_be_secret(value) {
+            values.push(value.to_owned());
+        }
+    }
+    values.sort();
+    values.dedup();
+    values
 }
 
 pub(crate) fn is_secret_name(name: &str) -> bool {

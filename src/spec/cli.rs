@@ -121,6 +121,9 @@ pub(crate) struct SubcommandPolicy {
     /// No argument may be one of these.
     #[serde(default)]
     pub(crate) deny_args: Vec<String>,
+    /// Arguments that are put right after the subcommand, such as those that turn off what the CLI would start.
+    #[serde(default)]
+    pub(crate) add_args: Vec<String>,
     /// The short options that take a value.
     #[serde(default)]
     pub(crate) value_flags: Vec<ShortFlag>,
@@ -160,7 +163,7 @@ impl TryFrom<String> for ShortFlag {
 pub(crate) struct Probe {
     /// Arguments that print the version. Default: `["--version"]`.
     pub(crate) args: Option<Vec<String>>,
-    /// Whether `doctor` fails without this CLI. Default: true for your own specs.
+    /// Whether `doctor` lists this CLI when it is missing, and fails if the spec is your own. Default: true for your own specs.
     pub(crate) required: Option<bool>,
 }
 
@@ -188,6 +191,8 @@ pub(crate) struct Prompt {
     pub(crate) model: Option<Level>,
     #[serde(default)]
     pub(crate) access: AccessLevels,
+    /// The level of a prompt for which neither the caller nor an order names one.
+    pub(crate) default_access: Option<Access>,
     #[serde(default)]
     pub(crate) untrusted: Untrusted,
 }

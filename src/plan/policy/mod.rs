@@ -41,6 +41,17 @@ pub(crate) fn check(entry: &MergedSpec, call: &Call<'_>) -> Result<(), Refusal> 
     Ok(())
 }
 
+/// The arguments, with those that the policies add after the subcommand.
+pub(super) fn with_additions(entry: &MergedSpec, mut args: Vec<OsString>) -> Vec<OsString> {
+    let words = text(&args);
+    let rules = || entry.policies.iter().flat_map(|(policy, _)| &policy.subcommand);
+    for at in subcommand_candidates(&words).collect::<Vec<_>>().into_iter().rev() {
+        let added = rules().filter(|rules| rules.covers(&words[at])).flat_map(|rules| &rules.add_args);
+        args.splice(at + 1..at + 1, added.map(Into::into));
+    }
+    args
+}
+
 /// Judges what the caller gave, apart from all that the spec adds. Gives the rule that is broken, and how.
 pub(super) fn check_callers(
     policy: &Policy,

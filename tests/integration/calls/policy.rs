@@ -157,11 +157,11 @@ fn cat_file_starts_no_driver() {
 }
 
 #[test]
-fn the_drivers_that_the_manual_warns_of_do_run() {
-    for setting in ["diff.external", "diff.mine.textconv", "filter.mine.clean"] {
+fn no_diff_driver_runs_but_a_clean_filter_does() {
+    for (setting, runs) in [("diff.external", false), ("diff.mine.textconv", false), ("filter.mine.clean", true)] {
         let world = repository();
         world.write("repo/.gitattributes", "f diff=mine filter=mine");
-        assert!(world.leaves("ran", &format!("git config {setting} mark && cli-gateway run-cli git diff")));
+        assert_eq!(world.leaves("ran", &format!("git config {setting} mark && cli-gateway run-cli git diff")), runs);
     }
 }
 
