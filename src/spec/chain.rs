@@ -101,7 +101,7 @@ pub(crate) struct Step {
     /// Asks before the step runs.
     #[serde(default)]
     pub(crate) approve: bool,
-    /// `false` runs the step again on every resume.
+    /// `false` runs the step again on every resume. `true` keeps a step with no prompt even if the tree has changed.
     pub(crate) reuse: Option<bool>,
 }
 

@@ -40,12 +40,14 @@ pub(crate) struct Account {
     uncounted: Mutex<HashSet<String>>,
     /// Set once the budget has kept a call from starting, or ended one.
     refusal: OnceLock<String>,
+    /// Why the cost can no longer be known.
+    blind: OnceLock<String>,
 }
 
 impl Account {
     pub(crate) fn new(limits: Budget, spent: Spent) -> Self {
-        let (own, unopened, uncounted, refusal) = Default::default();
-        Self { limits, spent: Mutex::new(spent), own, unopened, uncounted, refusal }
+        let (own, unopened, uncounted, refusal, blind) = Default::default();
+        Self { limits, spent: Mutex::new(spent), own, unopened, uncounted, refusal, blind }
     }
 
     pub(crate) fn add(&self, spend: Spend) {
@@ -79,6 +81,18 @@ impl Account {
         self.limits.cost_usd.is_some() && locked(&self.uncounted).insert(cli.to_owned())
     }
 
+    /// A cost budget that misses an agent's call limits nothing, so no call follows unless tokens are limited too.
+    pub(crate) fn note_unpriced(&self, cli: &str) {
+        if let Some(limit) = self.limits.cost_usd.filter(|_| self.limits.tokens.is_none()) {
+            self.blind.get_or_init(|| {
+                format!(
+                    "the budget of ${limit} cannot be kept, since a call of `{cli}` had no price; give its model one under \
+                     [prices] in config.toml, or limit `tokens` too"
+                )
+            });
+        }
+    }
+
     /// Why no call may start, if none may. Ask only when one is about to.
     pub(crate) fn refuse_call(&self) -> Option<String> {
         let (spent, limits) = (*locked(&self.spent), self.limits);
@@ -92,7 +106,8 @@ impl Account {
         }
         let limit = (limits.tokens.filter(|limit| tokens >= *limit).map(|limit| format!("{limit} tokens")))
             .or(limits.time.filter(|limit| spent.time >= limit.0).map(|limit| show_ms(limit.0.as_millis() as u64)));
-        limit.map(|limit| self.refuse(&limit, "")).or_else(|| self.refusal())
+        let blind = || Some(self.blind.get()?).map(|why| self.refusal.get_or_init(|| why.clone()).clone());
+        limit.map(|limit| self.refuse(&limit, "")).or_else(blind).or_else(|| self.refusal())
     }
 
     fn refuse(&self, limit: &str, how: &str) -> String {

@@ -61,8 +61,11 @@ impl Run<'_> {
             .earlier
             .call(&node.id, &prepared.key)
             .filter(|_| node.step.reuse != Some(false) && prepared.plan.refusal.is_none())?;
+        // What a test said of other files says nothing of these. An agent's work is among them, and was paid for.
+        let is_stale =
+            prepared.plan.prompt.is_none() && node.step.reuse.is_none() && self.context.earlier.saw_older_tree(id);
         let call = self.context.store.open_listed(id).filter(|call| matches!(call.log.damage(), Ok(None)))?;
-        if call.has_unreadable_answer() {
+        if is_stale || call.has_unreadable_answer() {
             return None;
         }
         prepared
@@ -86,6 +89,12 @@ impl Run<'_> {
             let (cli, id) = (&result.element, &result.id);
             if spend.unpriced_calls > 0 && !self.context.cancel.is_cancelled() && self.budget.must_warn_of(cli) {
                 self.context.warn(format!("the cost budget misses what the call {id} cost, since it had no price"));
+            }
+            // A call that failed before it reached a model cost nothing.
+            if spend.unpriced_calls > 0
+                && (spend.output_tokens > Some(0) || result.verdict == crate::model::Verdict::Ok)
+            {
+                self.budget.note_unpriced(cli);
             }
             self.budget.note_outer_call(id);
             // Each search lists the log folder, so it waits for the run's end unless a budget needs it.

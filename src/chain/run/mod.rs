@@ -89,7 +89,7 @@ impl<'a> Run<'a> {
             if !self.pricer.knows(model.as_ref().unwrap_or(cli)) && self.budget.must_warn_of(cli) {
                 self.context.warn(format!(
                     "`{cli}` reports no cost, so the cost budget does not count its calls unless config.toml has a price \
-                     for their model; limit `tokens` or `time` too"
+                     for their model; the run stops after such a call, unless you limit `tokens` too"
                 ));
             }
         }
