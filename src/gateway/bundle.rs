@@ -190,6 +190,12 @@ impl Packer<'_> {
             let part = found.stream.map_or("the log file".into(), |stream| format!("its {stream}"));
             self.secrets.push(format!("{id}: line {} of {part}", found.line));
         }
+        if self.redactor.finds_in_binary_hunks(call.log.text()).at("read", call.path())? {
+            self.secrets.push(format!("{id}: a binary file in its patch"));
+        }
+        if self.redactor.is_on() && call.log.trailer.is_none() {
+            self.secrets.push(format!("{id}: it was killed, so the values of its secret variables are not known"));
+        }
         Ok(())
     }
 
@@ -258,17 +264,6 @@ impl Packer<'_> {
         if net.is_recorded() {
             self.writer.add(bundle::PATCH, self.writer.bytes(), |out| net.write(out))?;
             self.warnings.extend(net.warnings().iter().map(|warning| format!("{}: {warning}", bundle::PATCH)));
-        }
-        let binary: Vec<String> = task
-            .atoms
-            .iter()
-            .flat_map(|atom| atom.result.changes.iter().flat_map(|changes| &changes.files))
-            .filter(|file| file.added.is_none() && self.redactor.is_on())
-            .map(|file| file.path.clone())
-            .collect();
-        if !binary.is_empty() {
-            self.warnings
-                .push(format!("binary files are not searched for secrets: {}", excerpt(&binary.join(", "), 300)));
         }
         Ok(())
     }

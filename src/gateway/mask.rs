@@ -60,7 +60,8 @@ impl Gateway {
 
     pub(super) fn redactor(&self, masking: Masking) -> Result<Redactor> {
         match masking {
-            Masking::On => Redactor::new(),
+            // A call that was killed has no note of where its secret variables occur.
+            Masking::On => Redactor::new(&crate::plan::secret_values(std::env::vars_os())),
             Masking::Off => Ok(Redactor::off()),
         }
     }

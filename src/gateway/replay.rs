@@ -90,7 +90,7 @@ impl Gateway {
                 redactor.learn_tail(call, stream, tail).at("read", call.path())?;
             }
         }
-        let is_masked_patch = view == ReplayView::Diff && redactor.is_on();
+        let is_masked_patch = matches!(view, ReplayView::Diff | ReplayView::Log) && redactor.is_on();
         let fill = |out: &mut dyn Write| without_binary_data(is_masked_patch, out, |out| call.write_view(view, out));
         redactor.stream(out, fill).doing(|| "write the output".into())?;
         Ok(Written { secrets_masked: redactor.count() })

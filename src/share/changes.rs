@@ -69,7 +69,8 @@ pub(crate) fn without_binary_data(
                 if start.len() < DATA_STARTS.len() && !ends_line {
                     continue;
                 }
-                in_data &= !start.starts_with(b"diff --git ");
+                // In a log, the next section follows the patch.
+                in_data &= !start.starts_with(b"diff --git ") && !start.starts_with(b"--- ");
                 if start == DATA_STARTS {
                     in_data = true;
                     out.write_all(b"Binary files differ; their data is left out, since it cannot be masked\n")?;

@@ -1,5 +1,6 @@
 //! Masking secrets in what is made for sharing. The logs themselves stay exact.
 
+mod binary;
 mod json;
 mod layers;
 mod learn;
@@ -59,10 +60,11 @@ impl Redactor {
     /// How much of the text on each side of a part must come with it, so that no cut leaves half a secret.
     pub(crate) const MARGIN: usize = LONGEST;
 
-    /// With the user's own patterns from `config.toml`.
-    pub(crate) fn new() -> Result<Self> {
+    /// With the user's own patterns from `config.toml`, and values that are known to be secret.
+    pub(crate) fn new(values: &[String]) -> Result<Self> {
         let patterns = Config::load()?.redact.patterns.into_iter().map(|pattern| pattern.0).collect();
-        Ok(Self { is_on: true, patterns, ..Self::off() })
+        let values = values.iter().map(|value| Finder::new(value).into_owned()).collect();
+        Ok(Self { is_on: true, patterns, values, ..Self::off() })
     }
 
     pub(crate) fn off() -> Self {

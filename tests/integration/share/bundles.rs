@@ -283,6 +283,19 @@ fn a_signature_names_its_signer_and_covers_every_file() {
 }
 
 #[test]
+fn a_secret_in_a_binary_file_stops_a_bundle_and_is_not_in_a_masked_log() {
+    let token = format!(" ghp_{}\n", "aB3dE5".repeat(6));
+    let wide: Vec<u8> = token.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, status) in [([b"\0", token.as_bytes()].concat(), 2), (wide, 2), (b"\0 plain".to_vec(), 0)] {
+        let Some(world) = World::with_repo() else { return };
+        world.write("data", bytes);
+        world.run("run --task-id t tool rename ../data state.db").exits(0);
+        world.run("task t --bundle ../new.zip").exits(status);
+        world.run("replay last --redact").stdout_has("their data is left out").stdout_has("seal").omits("literal ");
+    }
+}
+
+#[test]
 fn secrets_stop_a_bundle_until_they_are_allowed() {
     let world = World::new();
     world.run("run --task-id t --env API_KEY=not-shown-9f8e7d6c tool line clean").exits(0);
