@@ -62,7 +62,7 @@ fn the_help_lists_each_command_in_one_group_and_fits_80_columns() {
 #[test]
 fn every_command_in_a_code_block_of_the_manual_and_the_operators_parses() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = ["docs", "docs/guides", "agents/cli-gateway-foreman"]
+    let pages = ["docs", "docs/guides", "docs/reference", "agents/cli-gateway-foreman"]
         .iter()
         .flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
         .map(|entry| entry.unwrap().path());

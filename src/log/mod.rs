@@ -1,5 +1,5 @@
 //! The log of one call: writing it, reading it and checking its seal.
-//! `docs/log-format.md` is the specification.
+//! `docs/reference/log-format.md` is the specification.
 
 mod alive;
 mod codec;

@@ -1,5 +1,5 @@
 //! A task's evidence as one zip: writing it, unpacking it and its signature.
-//! `docs/bundles.md` is the specification.
+//! `docs/reference/bundles.md` is the specification.
 
 pub(crate) mod check;
 mod reader;

@@ -232,7 +232,7 @@ fn events_are_written_as_the_output_arrives() {
 
 #[test]
 fn the_manuals_recipe_makes_a_new_cli_observable() {
-    let (world, manual) = (World::new(), std::fs::read_to_string(crate::world::source("docs/recipes.md")).unwrap());
+    let (world, manual) = (World::new(), std::fs::read_to_string(crate::world::source("docs/reference/recipes.md")).unwrap());
     let block = |language: &str| manual.split_once(&format!("```{language}\n")).unwrap().1.split("```").next().unwrap();
     world.play("mytool", &["out", block("json")]);
     world.spec("mytool", "[prompt]\nargs = ['exec']\n[observe]\nflags = ['--json']");

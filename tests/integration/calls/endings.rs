@@ -16,7 +16,7 @@ pub(crate) struct Ending {
 
 /// Every ending that the manual says was run.
 pub(crate) fn documented() -> Vec<Ending> {
-    let page = fs::read_to_string(source("docs/endings.md")).unwrap();
+    let page = fs::read_to_string(source("docs/reference/endings.md")).unwrap();
     let cells = |line: &str| -> Vec<String> {
         line.trim_matches('|').split('|').map(|cell| cell.trim_matches([' ', '`', '*', '†']).to_owned()).collect()
     };

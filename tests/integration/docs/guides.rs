@@ -155,7 +155,7 @@ fn the_chinese_readme_has_the_same_commands_links_and_figures() {
 #[test]
 fn every_link_of_the_manual_leads_somewhere() {
     let in_folder = |folder: &str| fs::read_dir(source(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let pages = ["", "docs", "docs/guides"].into_iter().flat_map(in_folder);
+    let pages = ["", "docs", "docs/guides", "docs/reference"].into_iter().flat_map(in_folder);
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
     let anchor = |heading: &str| {
         let kept = heading.trim_start_matches('#').trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));

@@ -180,7 +180,7 @@ fn each_bad_ending_is_still_as_the_manual_says() {
 
 /// The rows of the manual's table for this CLI, as `try-access` prints them, from the narrowest level.
 fn documented_access(cli: &str) -> Vec<String> {
-    let manual = std::fs::read_to_string(source("docs/access.md")).unwrap();
+    let manual = std::fs::read_to_string(source("docs/reference/access.md")).unwrap();
     let mut rows = Vec::new();
     for line in manual.lines() {
         let cells: Vec<&str> = line.split('|').map(|cell| cell.trim().trim_matches('`')).collect();

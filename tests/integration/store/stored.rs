@@ -118,7 +118,7 @@ fn field<'a>(log: &'a str, key: &str) -> &'a str {
     log.split_once(&format!("\n# {key}: ")).unwrap().1.lines().next().unwrap()
 }
 
-/// A second reader, which follows `docs/log-format.md` and shares no code with the first.
+/// A second reader, which follows `docs/reference/log-format.md` and shares no code with the first.
 fn seal_of(log: &str) -> String {
     let (stdout, stderr) = field(log, "sizes").split_once(' ').unwrap();
     let (mut rest, mut covered) = (log, String::new());
@@ -143,7 +143,7 @@ fn the_seal_can_be_recomputed_from_the_manual() {
     let world = World::new();
     world.write("bytes", b"\xff--- STDERR ---\n# seal: 0");
     let log = fs::read_to_string(world.feed("run --stdin record tool file bytes err e size", "in").log()).unwrap();
-    assert!(fs::read_to_string(source("docs/log-format.md")).unwrap().contains("This is format 2."));
+    assert!(fs::read_to_string(source("docs/reference/log-format.md")).unwrap().contains("This is format 2."));
     assert_eq!(seal_of(&log), log.rsplit_once("# seal: ").unwrap().1.trim_end());
     assert_eq!(field(&log, "stdin_digest"), digest("in"));
     assert_eq!(field(&log, "section"), format!("stdin 2 {}", digest("in")));
