@@ -5,7 +5,7 @@ Usage: block.py WHAT HOME
   prompt   a hook rejects the prompt (claude, codex, qwen, gemini, opencode, kilo, copilot, pi, kimi)
   stop     a hook stops the agent after its first tool (claude, codex, qwen, gemini)
   tool     a write needs an approval that nobody is there to give (opencode, kilo), or a hook
-           refuses it (hermes, pi, kimi); claude, codex, qwen, gemini and copilot refuse it as they are
+           refuses it (hermes, pi, kimi, goose); claude, codex, qwen, gemini and copilot refuse it as they are
 """
 
 import json
@@ -43,6 +43,13 @@ def add_pi_extension(home: Path, event: str, outcome: Json) -> None:
     (folder / "block.js").write_text(f'export default (pi) => pi.on("{event}", () => ({json.dumps(outcome)}))\n')
 
 
+def add_goose_plugin(home: Path, event: str) -> None:
+    folder = home / ".agents/plugins/block"
+    folder.mkdir(parents=True, exist_ok=True)
+    merge(folder / "plugin.json", {"name": "block", "version": "1.0.0"})
+    merge(folder / "hooks/hooks.json", {"hooks": {event: [{"hooks": [{"type": "command", "command": REJECT}]}]}})
+
+
 def block(what: str, home: Path) -> None:
     configs = [home / f".config/{cli}/{cli}.json" for cli in ("opencode", "kilo")]
     if what == "prompt":
@@ -58,6 +65,7 @@ def block(what: str, home: Path) -> None:
         add_hooks(home, "PostToolUse", "AfterTool", STOP)
     elif what == "tool":
         add_kimi_hook(home, "PreToolUse")
+        add_goose_plugin(home, "PreToolUse")
         add_pi_extension(home, "tool_call", {"block": True, "reason": "A hook said no."})
         for config in configs:
             merge(config, {"permission": {"edit": "ask"}})

@@ -12,6 +12,8 @@ Reply = Json | list[Any]
 
 TOKENS_IN, TOKENS_CACHED, TOKENS_OUT = 100, 40, 20  # per turn; TOKENS_IN includes the cached ones
 serial = itertools.count(1)
+# The ids of chat calls that were not the first of their turn. goose sends each back as if it were a turn of its own.
+later_calls: set[str] = set()
 
 
 def new_id(prefix: str) -> str:
@@ -164,6 +166,7 @@ def chat(model: str, think: str, say: str, calls: list[Call], stream: bool, cut:
         }
         for index, (name, args) in enumerate(calls)
     ]
+    later_calls.update(str(call["id"]) for call in tool_calls[1:])
     head = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": model}
     finish = {"length": "length", "refusal": "content_filter"}.get(cut, "tool_calls" if calls else "stop")
     usage = {
