@@ -42,6 +42,11 @@ pub(crate) fn leave_side_file(cli: &str) -> &'static [&'static str] {
     }
 }
 
+/// What `ask` needs to start a CLI that can only approve every tool.
+pub(crate) fn required_access(cli: &str) -> &'static str {
+    if matches!(cli, "crush" | "goose" | "kimi") { "--access full" } else { "" }
+}
+
 impl Ending {
     fn file(&self, folder: &Path, extension: &str) -> PathBuf {
         folder.join(&self.cli).join(&self.name).with_extension(extension)
@@ -61,7 +66,7 @@ impl Ending {
         }
         script.extend(["exit", exit.trim()]);
         world.play(&self.cli, &script);
-        world.json(&format!("ask {} x --json", self.cli))
+        world.json(&format!("ask {} x --json {}", self.cli, required_access(&self.cli)))
     }
 
     /// Says how the recording in this folder differs from the table, if it does.

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::calls::endings::required_access;
 use crate::world::{Launch, Ran, World, assert_has, column, source, text};
 
 impl World {
@@ -29,13 +30,14 @@ impl World {
 fn drive(cli: &str, permissions: &str, has_stream: bool) {
     let world = World::new();
     let (has_tokens, takes_stdin) = (cli != "kimi", !matches!(cli, "hermes" | "kimi"));
-    let ask = |prompt: &str| world.ask_real("", cli, prompt, permissions);
+    let access = if cli == "hermes" { "--access full" } else { required_access(cli) };
+    let ask = |prompt: &str| world.ask_real(access, cli, prompt, permissions);
     let answer = |result: &Value| {
         assert_has!(result, { "verdict": "ok", "notes": 0 });
         text(&result["answer"]).trim_end().to_owned()
     };
     assert_eq!(answer(&ask("plain")), "收到");
-    if has_stream {
+    if has_stream && cli != "goose" {
         let resumed = world.ask_real("--resume last", cli, "again", "");
         assert_eq!(answer(&resumed), "ECHO:again");
         // qwen adds requests of its own, for its memory.
@@ -87,6 +89,7 @@ drive! {
     pi: "", true;
     kimi: "", true;
     vibe: "--auto-approve", true;
+    goose: "", true;
 }
 
 #[test]
@@ -111,6 +114,17 @@ fn vibe_holds_a_users_own_subagent_to_read() {
     World::new().mocked(&script).exits(0).prints("inside\n");
 }
 
+/// Its own commands answer without a model, and its other modes cannot ask anyone for an approval.
+#[test]
+#[ignore = "needs the real CLIs"]
+fn goose_is_not_ok_when_it_did_not_do_the_work() {
+    let world = World::new();
+    assert_has!(world.ask_real("", "goose", "plain", ""), { "state": "denied" });
+    assert_has!(world.ask_real("--access full", "goose", "/status is broken", ""), { "verdict": "incomplete" });
+    let unapproved = world.ask_real("--access full --env GOOSE_MODE=approve", "goose", "write", "");
+    assert_has!(unapproved, { "verdict": "failed", "failure": "refused" });
+}
+
 /// It often drops the end of an answer that comes at once, with or without the gateway.
 #[test]
 #[ignore = "needs the real CLIs"]
@@ -118,12 +132,12 @@ fn crush() {
     let world = World::new();
     let said = "Let me run a command.Done: wrote hello.txt; the last command failed.";
     for (prompt, whole) in [("plain", "收到"), ("-x \"a b\"\nc", "ECHO:-x \"a b\"\nc"), ("tools", said)] {
-        let result = world.ask_real("", "crush", prompt, "");
+        let result = world.ask_real("--access full", "crush", prompt, "");
         assert!(result["success"] == true && whole.starts_with(text(&result["answer"]).trim_end()), "{result:#}");
     }
     assert_eq!(world.read("project/hello.txt"), "hello 世界\n");
-    assert_has!(world.ask_real("", "crush", "error400", ""), { "verdict": "failed" });
-    assert!(text(&world.ask_real("", "crush", "big", "")["answer"]).len() > 400_000);
+    assert_has!(world.ask_real("--access full", "crush", "error400", ""), { "verdict": "failed" });
+    assert!(text(&world.ask_real("--access full", "crush", "big", "")["answer"]).len() > 400_000);
 }
 
 #[test]
@@ -225,5 +239,5 @@ mod each_level_of_access_is_as_the_manual_says {
         )*};
     }
 
-    with!(claude, codex, opencode, kilo, gemini, qwen, hermes, crush, copilot, pi, kimi, vibe);
+    with!(claude, codex, opencode, kilo, gemini, qwen, hermes, crush, copilot, pi, kimi, vibe, goose);
 }
