@@ -45,7 +45,7 @@ fn assert_shows(output: &str, shown: &str) {
 }
 
 #[cfg(unix)]
-fn follow(world: &World, pages: &[&str]) {
+fn follow(pages: &[&str], shell: impl FnOnce(&str) -> crate::world::Ran) {
     const MARK: &str = "--- end of a block ---";
     let blocks = blocks(&pages.iter().map(|name| page(name)).collect::<String>());
     let mut script = String::from("set -e; exec 2>&1\n");
@@ -56,7 +56,9 @@ fn follow(world: &World, pages: &[&str]) {
             None => String::new(),
         };
     }
-    let all = world.shell(&script).exits(0).text();
+    let ran = shell(&script);
+    let all = ran.text();
+    assert!(ran.0.status.success(), "a command failed, at the end of\n{all}");
     let (mut outputs, mut output) = (all.split(MARK), "");
     for block in &blocks {
         match block.language.as_str() {
@@ -68,11 +70,16 @@ fn follow(world: &World, pages: &[&str]) {
 }
 
 #[cfg(unix)]
+const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.com\n";
+
+#[cfg(unix)]
 mod followed {
-    use super::{World, follow};
+    use super::{GIT_CONFIG, World, follow};
 
     fn guide(name: &str) {
-        follow(&World::new(), &["docs/guides/practice.md", &format!("docs/guides/{name}.md")]);
+        let world = World::new();
+        world.write(".gitconfig", GIT_CONFIG);
+        follow(&["docs/guides/practice.md", &format!("docs/guides/{name}.md")], |script| world.shell(script));
     }
 
     #[test]
@@ -98,8 +105,8 @@ mod followed {
     }
 
     #[test]
-    fn ci() {
-        guide("ci");
+    fn pull_requests() {
+        guide("pull-requests");
     }
 
     #[test]
@@ -112,8 +119,60 @@ mod followed {
         let world = World::new();
         world.agent_says("claude", "A typo.");
         world.agent_echoes("codex");
-        follow(&world, &["README.md"]);
+        follow(&["README.md"], |script| world.shell(script));
         assert!(world.read("login.html").contains("A typo."));
+    }
+}
+
+/// The guides that fetch a package, with the machine's own tools and its settings for their registries.
+#[cfg(unix)]
+mod on_real_projects {
+    use std::os::unix::fs::symlink;
+    use std::{env, fs, iter};
+
+    use super::{GIT_CONFIG, World, follow};
+    use crate::world::Launch;
+
+    /// Toolchains, settings and caches that the tools look for in the home folder.
+    const BORROWED: [&str; 8] = [".cargo", ".rustup", ".npm", ".npmrc", ".pyenv", ".pip", ".config/pip", ".cache/pip"];
+    /// The starts of variables that would lead out of the temporary home folder.
+    const WITHHELD: [&str; 5] = ["CLI_GATEWAY_", "CARGO_TARGET_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"];
+
+    fn guide(name: &str) {
+        // Not the world's home: that may be inside this repository, whose settings cargo and pytest would then find.
+        let (world, home) = (World::new(), tempfile::tempdir().unwrap());
+        fs::write(home.path().join(".gitconfig"), GIT_CONFIG).unwrap();
+        for borrowed in BORROWED {
+            let (real, link) = (env::home_dir().unwrap().join(borrowed), home.path().join(borrowed));
+            if real.exists() {
+                fs::create_dir_all(link.parent().unwrap()).unwrap();
+                symlink(real, link).unwrap();
+            }
+        }
+        let system = env::var_os("PATH").unwrap();
+        let path = env::join_paths(iter::once(world.path("bin")).chain(env::split_paths(&system))).unwrap();
+        let mut shell = world.prepare("/bin/sh");
+        shell.envs(env::vars_os().filter(|(key, _)| !WITHHELD.iter().any(|it| key.to_string_lossy().starts_with(it))));
+        shell.env("HOME", home.path()).env("PATH", path).current_dir(home.path());
+        follow(&[&format!("docs/guides/{name}.md")], |script| shell.args(["-c", script]).ran());
+    }
+
+    #[test]
+    #[ignore = "needs Python, and fetches from PyPI"]
+    fn pytest() {
+        guide("pytest");
+    }
+
+    #[test]
+    #[ignore = "needs npm, and fetches from its registry"]
+    fn npm() {
+        guide("npm");
+    }
+
+    #[test]
+    #[ignore = "fetches crates"]
+    fn cargo() {
+        guide("cargo");
     }
 }
 
