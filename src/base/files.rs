@@ -25,14 +25,6 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// A new folder that only its owner can enter. It is removed when it is dropped.
-pub(crate) fn temporary_folder() -> io::Result<tempfile::TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("cli-gateway-").tempdir()
-}
-
 /// When the file was last written or put in its place, in microseconds since the epoch. The time of modification
 /// alone would not do, since `unzip` and `cp -p` set it back.
 pub(crate) fn changed_micros(file: &std::fs::Metadata) -> i64 {

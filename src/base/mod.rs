@@ -7,5 +7,6 @@ pub(crate) mod locks;
 pub(crate) mod offload;
 pub(crate) mod parallel;
 pub(crate) mod seeker;
+pub(crate) mod temporary;
 pub(crate) mod text;
 pub(crate) mod units;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::base::locks::locked;
+use crate::base::temporary;
 use crate::exec::{Cancel, sys};
 use crate::model::{Context, Result};
 
@@ -20,6 +21,15 @@ pub(super) struct Forwarding {
 
 pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
     super::package::forward_to(cancel);
+    listen(cancel)
+}
+
+/// For a command that makes no call: a signal still ends it, once its temporary files are gone.
+pub(super) fn tidy_up_first() -> Result<()> {
+    listen(&Cancel::new()).map(drop)
+}
+
+fn listen(cancel: &Cancel) -> Result<Forwarding> {
     #[cfg(unix)]
     let calls = cancel.clone();
     let (cancel, active, last) = (cancel.clone(), Arc::new(AtomicBool::new(true)), Mutex::new(None::<Instant>));
@@ -34,6 +44,7 @@ pub(super) fn forward_to(cancel: &Cancel) -> Result<Forwarding> {
             return;
         }
         if !active.load(Ordering::SeqCst) {
+            temporary::remove_all();
             sys::end_if_interrupted();
             std::process::exit(128 + signal);
         }

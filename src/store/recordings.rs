@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::{Query, index, ledger};
+use crate::base::temporary::Temporary;
 use crate::call::open_log;
 use crate::log::{ChainMark, Log, file_name_of};
 use crate::model::{Context, Result, State};
@@ -40,7 +39,7 @@ pub(crate) struct Recordings {
     /// The seal that the folder's ledger has for each id.
     entered: BTreeMap<String, String>,
     /// Keeps the logs of a bundle for as long as they may be played.
-    pub(crate) unpacked: Option<TempDir>,
+    pub(crate) unpacked: Option<Temporary>,
 }
 
 /// A recording that may be played.

@@ -1,9 +1,8 @@
 //! Another agent writes hidden tests from the goal, in a worktree of its own, before there is any work to see.
 
-use tempfile::TempDir;
-
 use super::attempt::Attempt;
 use super::request::{DoRequest, News};
+use crate::base::temporary::Temporary;
 use crate::model::{Error, Result};
 use crate::work::Desk;
 use crate::work::accept::order_record;
@@ -25,7 +24,7 @@ fn prompt(goal: &str) -> String {
 
 impl Desk {
     /// A folder with the tests. `None` if the examiner wrote none.
-    pub(super) fn examine(&self, request: &DoRequest, ticket: &str, cli: &str) -> Result<Option<TempDir>> {
+    pub(super) fn examine(&self, request: &DoRequest, ticket: &str, cli: &str) -> Result<Option<Temporary>> {
         let task = task_of(ticket);
         let order = match self.store.order_of(&task)? {
             Some(order) => order,

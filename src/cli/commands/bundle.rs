@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::text::{count, printable};
+use crate::cli::signals;
 use crate::cli::ui::output::notice;
 use crate::{BundleRequest, Error, Gateway, Result};
 
@@ -38,6 +39,7 @@ impl Bundling {
 }
 
 pub(crate) fn write(gateway: &Gateway, request: &BundleRequest) -> Result<i32> {
+    signals::tidy_up_first()?;
     let made = gateway.bundle(request)?;
     made.warnings.iter().for_each(|warning| notice(format!("warning: {}", printable(warning))));
     let (calls, records) = (count(made.calls, "call"), count(made.records, "record"));

@@ -1,7 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::base::files::{expand_home, temporary_folder};
+use crate::base::files::expand_home;
+use crate::base::temporary::Temporary;
+use crate::cli::signals;
 use crate::cli::ui::output::print_text;
 use crate::demo::{SCENES, StandIn, make_project, run_tests};
 use crate::exec::LINEAGE;
@@ -40,7 +42,8 @@ impl Args {
 }
 
 fn show(program: &Path) -> Result<()> {
-    let home = temporary_folder().doing(|| "make a temporary folder".into())?;
+    signals::tidy_up_first()?;
+    let home = Temporary::folder().doing(|| "make a temporary folder".into())?;
     print_text(format!("# {LABEL}\n# The project greets with a typo, so its one test fails.\n"))?;
     for (number, scene) in SCENES.iter().enumerate() {
         let project = home.path().join(format!("project-{number}"));

@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::base::text::{count, printable};
+use crate::cli::signals;
 use crate::cli::ui::findings::{write_bundle, write_call, write_report};
 use crate::cli::ui::output::{mention_if_slow, print, print_json};
 use crate::gateway::Gateway;
@@ -117,6 +118,7 @@ impl Args {
         claims = self.seal.iter().fold(claims, BundleClaims::seal);
         claims = self.cli.iter().fold(claims, BundleClaims::cli);
         claims = self.task_id.iter().fold(claims, BundleClaims::task);
+        signals::tidy_up_first()?;
         let findings = gateway.verify_bundle(file, &claims)?;
         if self.json {
             return print_json(&findings).map(|()| findings.passes());

@@ -9,7 +9,6 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
 use zip::ZipArchive;
 
 use super::sums::{self, Sums};
@@ -18,6 +17,7 @@ use super::{
 };
 use crate::base::digest::Hasher;
 use crate::base::files::{self, FnWriter, copy_all};
+use crate::base::temporary::Temporary;
 use crate::base::text::excerpt;
 use crate::base::units::show_size;
 use crate::log::{file_name_of, id_of};
@@ -38,7 +38,7 @@ pub(crate) enum Contents {
 
 pub(crate) struct Unpacked {
     /// Holds `store`, and is removed when it is dropped.
-    pub(crate) folder: TempDir,
+    pub(crate) folder: Temporary,
     /// The logs, read with the bundle's recipes and with nothing of this machine's.
     pub(crate) store: Store,
     pub(crate) manifest: Manifest,
@@ -137,7 +137,7 @@ impl<'a> Place<'a> {
 }
 
 struct Unpacker {
-    folder: TempDir,
+    folder: Temporary,
     logs: PathBuf,
     /// The digest of each file as it was found.
     found: Sums,
@@ -147,7 +147,7 @@ struct Unpacker {
 
 impl Unpacker {
     fn new() -> Result<Self> {
-        let folder = files::temporary_folder().doing(|| "make a temporary folder".into())?;
+        let folder = Temporary::folder().doing(|| "make a temporary folder".into())?;
         let logs = folder.path().join("logs");
         files::create_private_dir(&logs).at("create", &logs)?;
         Ok(Self { folder, logs, found: Sums::new(), texts: BTreeMap::new(), faults: Vec::new() })

@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use super::{SIGNATURE, SUMS};
 use crate::base::files;
+use crate::base::temporary::Temporary;
 use crate::base::text::excerpt;
 use crate::exec::spawning;
 use crate::model::{Context, Error, Result};
@@ -32,7 +33,7 @@ impl Signer {
     pub(crate) fn sign(&self, sums: &str) -> Result<String> {
         let sign = || {
             // In a file, since stdin is where a passphrase is typed.
-            let folder = files::temporary_folder()?;
+            let folder = Temporary::folder()?;
             fs::write(folder.path().join(SUMS), sums)?;
             let mut command = keygen(&self.program, "sign");
             command.args(["-q", "-n", NAMESPACE, "-f"]).arg(&self.key).arg(folder.path().join(SUMS));
@@ -71,9 +72,8 @@ pub(crate) enum Finding {
 pub(crate) fn check(sums: &[u8], signature: &[u8], signers: Option<&str>) -> Result<Finding> {
     let program = program()?;
     let check = || {
-        let folder = files::temporary_folder()?;
-        let signers_text = signers.unwrap_or_default().replace("\r\n", "\n");
-        for (name, bytes) in [(SUMS, sums), (SIGNATURE, signature), ("signers", signers_text.as_bytes())] {
+        let folder = Temporary::folder()?;
+        for (name, bytes) in [(SUMS, sums), (SIGNATURE, signature)] {
             fs::write(folder.path().join(name), bytes)?;
         }
         let ask = |operation, more: &[&str]| {
@@ -87,20 +87,33 @@ pub(crate) fn check(sums: &[u8], signature: &[u8], signers: Option<&str>) -> Res
         }
         let said = String::from_utf8_lossy(&alone.stdout);
         let key = said.trim().rsplit(" with ").next().unwrap_or_default().to_owned();
-        if signers.is_none() {
+        let Some(signers) = signers.map(|text| text.replace("\r\n", "\n")) else {
             return Ok(Finding::Good { key, signer: None });
-        }
-        let named = ask("find-principals", &["-f", "signers"])?;
-        let mut why = complaint(&named);
-        for name in String::from_utf8_lossy(&named.stdout).lines() {
-            // Only this step heeds a line's limits, such as its namespaces.
-            let verified = ask("verify", &["-n", NAMESPACE, "-f", "signers", "-I", name])?;
-            if verified.status.success() {
-                return Ok(Finding::Good { key, signer: Some(name.into()) });
+        };
+        let find_signer = |lines: &str| {
+            fs::write(folder.path().join("signers"), lines)?;
+            let named = ask("find-principals", &["-f", "signers"])?;
+            let mut why = complaint(&named);
+            for name in String::from_utf8_lossy(&named.stdout).lines() {
+                // Only this step heeds a line's limits, such as its namespaces.
+                let verified = ask("verify", &["-n", NAMESPACE, "-f", "signers", "-I", name])?;
+                if verified.status.success() {
+                    return Ok((Ok(name.to_owned()), true));
+                }
+                why = complaint(&verified);
             }
-            why = complaint(&verified);
+            io::Result::Ok((Err(why), named.status.success()))
+        };
+        let (mut signer, has_key) = find_signer(&signers)?;
+        // `find-principals` stops at the first line with the key, and a later one may allow more.
+        let mut lines = signers.lines().filter(|_| has_key);
+        while let (Err(_), Some(line)) = (&signer, lines.next()) {
+            signer = find_signer(&format!("{line}\n"))?.0.or(signer);
         }
-        Ok(Finding::Stranger { key, why })
+        Ok(match signer {
+            Ok(name) => Finding::Good { key, signer: Some(name) },
+            Err(why) => Finding::Stranger { key, why },
+        })
     };
     check().doing(|| "check the signature".into())
 }

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -13,12 +12,14 @@ use super::sums::{self, Sums};
 use super::{MANIFEST, MAX_BYTES, MAX_FILES, SIGNATURE, SUMS};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::files::FnWriter;
+use crate::base::temporary::Temporary;
 use crate::base::units::show_size;
 use crate::model::{Context, Error, Result};
 
 pub(crate) struct BundleWriter {
     path: PathBuf,
-    zip: ZipWriter<BufWriter<NamedTempFile>>,
+    zip: ZipWriter<BufWriter<File>>,
+    draft: Temporary,
     sums: Sums,
     /// What the files take once they are unpacked.
     bytes: u64,
@@ -32,8 +33,14 @@ impl BundleWriter {
         }
         let folder = path.parent().unwrap_or(&path);
         folder.metadata().at("write a bundle in", folder)?;
-        let file = tempfile::Builder::new().prefix(".bundle-").tempfile_in(folder).at("create", &path)?;
-        Ok(Self { zip: ZipWriter::new(BufWriter::with_capacity(64 << 10, file)), path, sums: Sums::new(), bytes: 0 })
+        let (draft, file) = Temporary::file_in(folder, ".bundle-").at("create", &path)?;
+        Ok(Self {
+            zip: ZipWriter::new(BufWriter::with_capacity(64 << 10, file)),
+            draft,
+            path,
+            sums: Sums::new(),
+            bytes: 0,
+        })
     }
 
     pub(crate) fn add_text(&mut self, name: &str, text: &str) -> Result<()> {
@@ -88,9 +95,8 @@ impl BundleWriter {
             self.add_text(SIGNATURE, &signer.sign(&sums)?)?;
         }
         let close = || -> io::Result<()> {
-            let file = self.zip.finish()?.into_inner()?;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&self.path).map(drop)?)
+            self.zip.finish()?.into_inner()?.sync_all()?;
+            std::fs::rename(self.draft.path(), &self.path)
         };
         close().at("write", &self.path)?;
         Ok((self.path, Digest::of(sums.as_bytes()).sha256))

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use super::opened::Ordered;
-use crate::base::files::temporary_folder;
+use crate::base::temporary::Temporary;
 use crate::log::is_running;
 use crate::model::{Context, Error, Result};
 use crate::store::{Query, Store};
@@ -42,7 +41,7 @@ struct Body {
 impl Ordered<'_> {
     /// Closes the order, and gives a folder with the test files that were added or changed in its worktree.
     /// They stay only among the kept trees, where another agent does not come across them.
-    pub(crate) fn take_tests(&self) -> Result<Option<TempDir>> {
+    pub(crate) fn take_tests(&self) -> Result<Option<Temporary>> {
         let (task, trees) = (&self.order.task, self.origin()?.trees(&self.order.task)?);
         let id = match (self.store.records(task, Some(DROP))?.pop(), &self.start) {
             (None, Some(start)) => {
@@ -70,7 +69,7 @@ impl Ordered<'_> {
         else {
             return Ok(None);
         };
-        let folder = temporary_folder().doing(|| "make a temporary folder".into())?;
+        let folder = Temporary::folder().doing(|| "make a temporary folder".into())?;
         trees.check_out(&tests, folder.path()).map(|()| Some(folder))
     }
 }
