@@ -90,8 +90,13 @@ impl Lister<'_> {
         // An ignore file always counts, since one that ignores itself could hide its folder without a trace.
         let mut untracked = self.private.reader(&tree, file).args(["ls-files", "--others", "-z"]);
         untracked = untracked.args(["--exclude-per-directory=.gitignore", "--exclude=!.gitignore"]);
-        for name in ["user-ignores", "own-ignores"].iter().take(if self.place.as_bytes().is_empty() { 2 } else { 1 }) {
-            untracked = untracked.arg("--exclude-from").arg(self.private.folder().join(name));
+        let own_ignores = self.private.scratch();
+        io::Write::write_all(
+            &mut files::create_private(&own_ignores.0)?,
+            self.rules.ignores_at(self.place).as_bytes(),
+        )?;
+        for file in [&self.private.folder().join("user-ignores"), &own_ignores.0] {
+            untracked = untracked.arg("--exclude-from").arg(file);
         }
         let (touched, untracked) = thread::scope(|scope| {
             let touched = thread::Builder::new().spawn_scoped(scope, || touched.output())?;

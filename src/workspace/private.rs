@@ -52,7 +52,6 @@ impl PrivateGit {
             ("HEAD", "ref: refs/heads/none\n"),
             ("config", &format!("[core]\n{format}\n")),
             ("user-ignores", &rules.user_ignores),
-            ("own-ignores", &rules.own_ignores),
             ("user-attributes", &rules.user_attributes),
             ("info/attributes", &rules.own_attributes),
         ] {

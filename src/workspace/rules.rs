@@ -6,8 +6,10 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::TreePath;
 use super::git::{self, Git};
 use super::repository::Repository;
+use crate::base::files::real_path;
 
 /// The settings that are carried over. None of them can name a program.
 const SETTINGS: [&str; 6] =
@@ -22,6 +24,9 @@ pub(crate) struct Rules {
     /// The text of the user's ignore file, and of the repository's `info/exclude`.
     pub(super) user_ignores: String,
     pub(super) own_ignores: String,
+    /// The text of each submodule's `info/exclude` that has a rule, by the submodule's path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    submodule_ignores: BTreeMap<String, String>,
     /// The text of the user's attributes file, and of the repository's `info/attributes`.
     pub(super) user_attributes: String,
     pub(super) own_attributes: String,
@@ -32,7 +37,8 @@ pub(crate) struct Rules {
 impl Rules {
     pub(super) fn read(git: &Git, root: &Path) -> io::Result<Self> {
         let repository = Repository::at(root).ok_or_else(|| io::Error::other("it is no longer a git work tree"))?;
-        let listed = git.command(root).args(["config", "--list", "-z"]).output()?;
+        // Left to find a repository that has another owner, git would pass over its configuration without a word.
+        let listed = git.command(root).env("GIT_DIR", &repository.own).args(["config", "--list", "-z"]).output()?;
         let listed = String::from_utf8_lossy(&listed);
         // A later value wins, and a key with no value means `true`.
         let config: BTreeMap<&str, &str> =
@@ -51,6 +57,7 @@ impl Rules {
             uses_sha256: config.get("extensions.objectformat") == Some(&"sha256"),
             user_ignores: text_of(&users_file("core.excludesfile", "ignore")),
             own_ignores: text_of(&repository.shared.join("info/exclude")),
+            submodule_ignores: submodule_ignores(git, root),
             user_attributes: text_of(&users_file("core.attributesfile", "attributes")),
             own_attributes: text_of(&repository.shared.join("info/attributes")),
             filters: Some(filters.map(|(key, value)| (key.to_string(), value.to_string())).collect()),
@@ -68,9 +75,41 @@ impl Rules {
         SETTINGS.iter().filter_map(|key| Some(format!("{key}={}", self.settings.get(*key)?)))
     }
 
+    /// The text of `info/exclude` of the repository at this place in the tree.
+    pub(super) fn ignores_at(&self, place: &TreePath) -> &str {
+        match String::from_utf8_lossy(place.as_bytes()).as_ref() {
+            "" => &self.own_ignores,
+            place => self.submodule_ignores.get(place).map_or("", String::as_str),
+        }
+    }
+
     pub(super) fn trusts_modes(&self) -> bool {
         cfg!(unix) && self.settings.get("core.filemode").is_none_or(|value| value != "false")
     }
+}
+
+fn submodule_ignores(git: &Git, root: &Path) -> BTreeMap<String, String> {
+    let mut found = BTreeMap::new();
+    if !root.join(".gitmodules").is_file() {
+        return found;
+    }
+    // Where git cannot read the list, no file is hidden.
+    let list = git.command(root).args(["config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"]).output();
+    for entry in String::from_utf8_lossy(&list.unwrap_or_default()).split('\0') {
+        let Some((_, place)) = entry.split_once('\n') else { continue };
+        let folder = root.join(place);
+        // A path that leads back to this folder would be followed for ever.
+        let is_inside = real_path(&folder).is_ok_and(|real| real.parent().is_some_and(|it| it.starts_with(root)));
+        let Some(repository) = Repository::at(&folder).filter(|_| is_inside) else { continue };
+        let text = text_of(&repository.shared.join("info/exclude"));
+        if text.lines().any(|line| !line.is_empty() && !line.starts_with('#')) {
+            found.insert(place.to_owned(), text);
+        }
+        found.extend(
+            submodule_ignores(git, &folder).into_iter().map(|(inner, text)| (format!("{place}/{inner}"), text)),
+        );
+    }
+    found
 }
 
 /// Empty unless it is a regular file.
