@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use crate::base::files::FnWriter;
 
 /// What a page's text may take as JSON, in bytes.
-const ROOM: usize = 24_000;
+const ROOM: usize = 7_000;
+/// One host cuts a result at 2,000 lines.
+const LINES: usize = 1_000;
 /// The longest character. This much more is read, so that a page never ends inside one.
 const SLACK: usize = 4;
 
@@ -33,13 +35,14 @@ impl Page {
             let broken = Some((char::REPLACEMENT_CHARACTER, chunk.invalid().len())).filter(|(_, length)| *length > 0);
             chunk.valid().chars().map(|c| (c, c.len_utf8())).chain(broken)
         });
-        let (mut text, mut size, mut taken) = (String::new(), 0, 0);
+        let (mut text, mut size, mut lines, mut taken) = (String::new(), 0, 0, 0);
         for (character, length) in characters {
             size += size_in_json(character);
-            if size > ROOM {
+            if size > ROOM || lines == LINES {
                 break;
             }
             text.push(character);
+            lines += usize::from(character == '\n');
             taken += length;
         }
         Ok(Self { text, next_offset: (taken < bytes.len()).then(|| offset + taken as u64) })
@@ -69,11 +72,12 @@ mod tests {
             broken in prop::collection::vec(any::<u8>(), 0..4),
             piece in 1..70_000_usize,
         ) {
-            let output = [words.as_bytes(), &broken].concat().repeat(4000);
+            let output = [words.as_bytes(), &broken].concat().repeat(2500);
             let (mut text, mut offset) = (String::new(), Some(0));
             while let Some(at) = offset {
                 let page = Page::read(at, |out| output.chunks(piece).try_for_each(|piece| out.write_all(piece))).unwrap();
                 prop_assert!(serde_json::to_string(&page.text).unwrap().len() <= ROOM + 2);
+                prop_assert!(page.text.lines().count() <= LINES);
                 text += &page.text;
                 offset = page.next_offset;
             }

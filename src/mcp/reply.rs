@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::base::text::printable;
 
-/// What the fields may take as JSON. With a page it stays below the 40,000 characters at which the first host cuts.
-const ROOM: usize = 14_000;
+/// What a whole reply may take as JSON, in bytes. The strictest host passes on about 12,000.
+const ROOM: usize = 11_000;
 
 pub(super) struct Reply {
     fields: JsonObject,
@@ -44,7 +44,8 @@ impl Reply {
 
     pub(super) fn into_result(mut self) -> CallToolResult {
         self.fields.retain(|_, value| !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)));
-        fit(&mut self.fields);
+        let body = self.body.as_ref().map_or(0, |(_, body)| json!(body).to_string().len());
+        fit(&mut self.fields, ROOM.saturating_sub(body));
         let mut text = String::new();
         for (name, value) in &self.fields {
             let _ = match value {
@@ -65,16 +66,17 @@ impl Reply {
     }
 }
 
-/// On one line, so that no text of a child's can pass for another field.
+/// Further lines are indented, so that no text of a child's can pass for another field.
 fn line(value: &Value) -> String {
-    value.as_str().map_or_else(|| printable(&value.to_string()), printable)
+    let indented = |text: &str| text.lines().map(printable).collect::<Vec<_>>().join("\n    ");
+    value.as_str().map_or_else(|| printable(&value.to_string()), indented)
 }
 
 /// Halves the largest field until all fit, and names those that were cut. A host would cut wherever it happened to be.
-fn fit(fields: &mut JsonObject) {
+fn fit(fields: &mut JsonObject, room: usize) {
     let size = |value: &Value| value.to_string().len();
     let mut cut: Vec<String> = Vec::new();
-    while fields.values().map(size).sum::<usize>() > ROOM {
+    while fields.values().map(size).sum::<usize>() > room {
         let Some((name, value)) = fields.iter_mut().max_by_key(|(_, value)| size(value)) else { break };
         match value {
             Value::Array(items) => items.truncate(items.len() / 2),

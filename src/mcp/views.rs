@@ -9,7 +9,7 @@ use super::reply::Reply;
 use crate::base::text::{excerpt, without_colours};
 use crate::call::{GatewayResult, Recording, ReplayView};
 use crate::gateway::Cancellation;
-use crate::hosts::confined::{Confined, JobOutcome, Offer};
+use crate::hosts::confined::{Confined, JobOutcome, NOT_FOUND, Offer};
 use crate::model::{Context, Result, State, Stream, Trial, Verdict};
 use crate::store::records::SealedRecord;
 use crate::task::{Atom, Task};
@@ -19,7 +19,7 @@ use crate::work::acceptance::Acceptance;
 use crate::work::order::Order;
 
 /// What the calls of one page of a task may take as JSON.
-const TASK_ROOM: usize = 8_000;
+const TASK_ROOM: usize = 5_000;
 const STDERR_TAIL: usize = 1_000;
 
 pub(super) fn offers(gateway: &Confined) -> Reply {
@@ -54,10 +54,11 @@ pub(super) fn call(call: &Recording, warnings: &[String]) -> Result<Reply> {
     let stderr = call.log.stream(Stream::Stderr).tail(STDERR_TAIL).at("read", call.path())?.0;
     let hint = result.failure.filter(|_| is_agent && result.state == State::Completed);
     let reasons = result.reasons.iter().filter(|reason| Some(*reason) != result.error.as_ref());
+    let missing = || format!("command not found: {}; {NOT_FOUND}", result.element);
     let reply = standing(&result)
         .with("access", &header.access)
         .with("failure", result.failure)
-        .with("error", &result.error)
+        .with("error", (result.state == State::NotFound).then(missing).or_else(|| result.error.clone()))
         .with("reasons", reasons.map(|reason| excerpt(reason, 600)).collect::<Value>())
         .with("hint", hint.and_then(|failure| login::hint(&result.element, failure)))
         .with("warnings", &result.warnings)

@@ -57,7 +57,7 @@ impl Confined {
                 "access `{access}` is more than this server allows, which is `{cap}`; only its user can change that"
             )));
         }
-        let agent = self.gateway.registry.get(plain_name("a CLI's name", &ask.cli)?)?;
+        let agent = self.spec_of(&ask.cli)?;
         if let Some(why) = self.settings_fault(&agent, &folder) {
             return Err(Error::usage(why));
         }
@@ -81,7 +81,7 @@ impl Confined {
 
     /// What must hold beyond the CLI's own policy.
     pub(crate) fn check_command(&self, cli: &str, args: &[String], folder: &Path) -> Result<()> {
-        let merged = self.gateway.registry.get(plain_name("a CLI's name", cli)?)?;
+        let merged = self.spec_of(cli)?;
         if self.is_agent(&merged) {
             return Err(Error::usage(format!("`{cli}` is an agent, so it can only be asked, and takes no arguments")));
         }

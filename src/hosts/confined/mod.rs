@@ -13,7 +13,7 @@ pub(crate) use calls::{Ask, Common};
 use fence::Fence;
 pub(crate) use orders::{Commission, JUDGE_FLAG, JobOutcome, Judging, judge};
 
-use crate::base::text::{excerpt, printable};
+use crate::base::text::{excerpt, printable, suggestion};
 use crate::call::{GatewayResult, Recording};
 use crate::gateway::Gateway;
 use crate::model::{Error, Result, Trial};
@@ -37,6 +37,10 @@ pub(crate) struct Confined {
     /// The commands of the project's file, as they were then. They need not be registered CLIs.
     trusted_commands: Vec<String>,
 }
+
+/// The usual advice would have the caller put back on `PATH` what was taken off it.
+pub(crate) const NOT_FOUND: &str =
+    "it is not installed outside the project, and the server starts no program from inside it";
 
 /// A registered CLI, as a confined caller sees it.
 pub(crate) struct Offer {
@@ -76,6 +80,15 @@ impl Confined {
         self.cap
     }
 
+    /// Only the user can register a CLI, so the caller is not told how.
+    fn spec_of(&self, cli: &str) -> Result<MergedSpec> {
+        self.gateway.registry.find(plain_name("a CLI's name", cli)?)?.ok_or_else(|| {
+            let near = suggestion(cli, self.gateway.registry.names().iter().map(String::as_str));
+            let end = if near.is_empty() { "." } else { &near };
+            Error::invalid(printable(&format!("`{cli}` is not a registered CLI{end} `list_clis` names those that are")))
+        })
+    }
+
     /// Every registered CLI, by name. None is started.
     pub(crate) fn offers(&self) -> Vec<Offer> {
         let offer = |name: String| match self.gateway.registry.get(&name) {
@@ -104,8 +117,7 @@ impl Confined {
             let cannot_be_held = format!("it cannot be held to access `{}`", self.cap);
             let missing =
                 self.gateway.desk().is_ok_and(|desk| desk.program_of(target, &[], self.folder(), false).is_err());
-            let missing =
-                missing.then(|| "it is not installed, or not on the server's PATH outside the project".into());
+            let missing = missing.then(|| NOT_FOUND.into());
             let fault = missing.or((is_agent && levels.is_empty()).then_some(cannot_be_held));
             fault.or_else(|| self.settings_fault(&merged, self.folder()))
         });

@@ -134,7 +134,7 @@ impl Confined {
         }
         let folder = self.folder_for(&request.terms, cwd)?;
         for cli in request.clis.iter().chain(&request.examiner) {
-            let agent = self.gateway.registry.get(plain_name("a CLI's name", cli)?)?;
+            let agent = self.spec_of(cli)?;
             self.settings_fault(&agent, &folder).map_or(Ok(()), |why| Err(Error::usage(why)))?;
         }
         request.task.iter().chain(&request.model).try_for_each(|name| plain_name("a name", name).map(drop))?;
