@@ -1,23 +1,17 @@
 //! Making one call: `run`, `run-cli` and `ask`.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::request::Subject;
-use super::{Gateway, Request};
+use super::{Gateway, Request, stdin_is_idle};
 use crate::base::text::printable;
 use crate::call::{GatewayResult, Recording};
 use crate::engine::{CallWatcher, Engine, Finished, Playback, live};
 use crate::exec::{Cancel, sys};
 use crate::model::{Context, Error, Result};
 use crate::plan::{Environment, Options, Piece, Plan, Planner, Stdin, Target};
-use crate::spec::cli::{MAX_PROMPT, Prompt, Via};
-use crate::spec::source::read_text;
+use crate::spec::cli::Via;
 use crate::store::Store;
-
-/// An agent's shell often leaves stdin open with nothing behind it.
-const SILENT_PIPE: Duration = Duration::from_secs(3);
 
 /// A call that is planned, and has neither a log nor a process yet. [`Gateway::prepare`] gives one.
 #[derive(Debug)]
@@ -93,8 +87,12 @@ impl Gateway {
                     && request.stdin_follows
                     && caller.shares_streams
                 {
-                    dropped_stdin = options.stdin.is_none() && !sys::stdin_has_news(SILENT_PIPE);
-                    feed = (!dropped_stdin).then(|| own_stdin_for(prompt)).transpose()?;
+                    dropped_stdin = stdin_is_idle(options);
+                    feed = match prompt.via {
+                        _ if dropped_stdin => None,
+                        Some(Via::Arg) => Some(vec![Piece::Bytes(self.read_stdin(cli, options)?.into())]),
+                        _ => Some(vec![Piece::Own { lead: String::new() }]),
+                    };
                 }
                 let session = resumed.as_ref().map(|earlier| earlier.session.as_str());
                 let planner = Planner::new(&caller, Target::Cli(cli, spec.as_ref()), args, options);
@@ -153,14 +151,6 @@ pub(super) fn confinement_warning(work: &str) -> Option<String> {
         return Some(warning);
     }
     None
-}
-
-fn own_stdin_for(prompt: &Prompt) -> Result<Vec<Piece>> {
-    if prompt.via != Some(Via::Arg) {
-        return Ok(vec![Piece::Own { lead: String::new() }]);
-    }
-    let text = read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(|error| Error::usage(error.to_string()))?;
-    Ok(vec![Piece::Bytes(text.into())])
 }
 
 /// An earlier call that a prompt continues.
@@ -226,7 +216,7 @@ impl PreparedCall<'_> {
         self.plan.answers
     }
 
-    /// Whether stdin was to follow the prompt, and was left out because it stayed silent.
+    /// Whether stdin was to follow the prompt, and was left out because it was an agent host's and stayed silent.
     pub fn dropped_stdin(&self) -> bool {
         self.dropped_stdin
     }

@@ -15,6 +15,7 @@ mod request;
 mod running;
 mod running_task;
 mod specs;
+mod stdin;
 mod task;
 mod task_list;
 mod usage;
@@ -36,6 +37,7 @@ pub use request::Request;
 pub use running::Cancellation;
 pub(crate) use running_task::{TaskCancellation, TaskStatus};
 pub(crate) use specs::{SpecCheck, SpecDetail};
+pub(crate) use stdin::stdin_is_idle;
 pub use task::ExportFormat;
 pub(crate) use usage::{UsageGroup, UsageKey, UsageReport};
 

@@ -17,7 +17,7 @@ pub struct Request {
     pub(super) subject: Subject,
     pub(super) args: Vec<OsString>,
     pub(super) options: Options,
-    pub(super) stdin_follows: bool,
+    pub(crate) stdin_follows: bool,
 }
 
 #[derive(Clone, Debug)]

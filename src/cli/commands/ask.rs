@@ -7,13 +7,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::call::perform;
 use super::call_options::CallArgs;
 use crate::cli::ui::help::ASKING;
-use crate::cli::ui::output::notice;
-use crate::exec::{SILENT_STDIN, sys};
-use crate::gateway::{Gateway, Request};
+use crate::cli::ui::output::mention_if_slow;
+use crate::gateway::{Gateway, Request, stdin_is_idle};
 use crate::model::{Error, Result};
 use crate::plan::Options;
 use crate::spec::cli::{Access, MAX_PROMPT, StdinMode};
-use crate::spec::source::{read_file, read_text};
+use crate::spec::source::read_file;
 
 #[derive(clap::Args)]
 #[command(
@@ -53,6 +52,8 @@ impl Ask {
             ..self.call.options()
         };
         let has_stdin = options.stdin.map_or_else(|| !io::stdin().is_terminal(), |mode| mode != StdinMode::Null);
+        let waiting = "waiting for stdin to give the prompt; send it, or give it as an argument or with --prompt-file";
+        let read_stdin = || mention_if_slow(waiting, || gateway.read_stdin(&self.name, &options));
         let (prompt, stdin_follows) = match (&self.prompt, self.prompt_file.as_ref().filter(|file| *file != "-")) {
             (Some(prompt), _) => (prompt.clone(), has_stdin),
             (_, Some(file)) => {
@@ -62,19 +63,10 @@ impl Ask {
                 gateway.order_in_force(options.task.as_ref()).filter(|_| self.prompt_file.is_none()) =>
             {
                 // A prompt on stdin takes the order's place, as an argument does.
-                let is_piped = has_stdin && sys::stdin_has_news(SILENT_STDIN);
-                let piped =
-                    is_piped.then(|| read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(Error::into_usage));
+                let piped = (has_stdin && !stdin_is_idle(&options)).then(read_stdin);
                 (piped.transpose()?.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| order.prompt()), false)
             }
-            _ if has_stdin => {
-                if !sys::stdin_has_news(SILENT_STDIN) {
-                    notice(
-                        "waiting for stdin to give the prompt; send it, or give it as an argument or with --prompt-file",
-                    );
-                }
-                (read_text(io::stdin().lock(), "stdin", MAX_PROMPT).map_err(Error::into_usage)?, false)
-            }
+            _ if has_stdin => (read_stdin()?, false),
             _ => (String::new(), false),
         };
         if prompt.trim().is_empty() {

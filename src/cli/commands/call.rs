@@ -18,19 +18,19 @@ use crate::exec::{Cancel, Sink, sys};
 use crate::gateway::{FinishedCall, Gateway, PreparedCall, Request};
 use crate::model::{Format, Result, State, Stream};
 use crate::plan::Options;
-use crate::spec::cli::StdinMode;
 
 pub(crate) fn perform(gateway: &Gateway, request: Request, options: Options, args: &CallArgs) -> Result<i32> {
     let (form, cancel) = (args.form(), Cancel::new());
     let receipt_file = args.receipt_to.as_deref().map(ReceiptFile::new).transpose()?;
     let gateway = if args.detach { &gateway.clone().recorder(crate::cli::own_program()?) } else { gateway };
     // For a CLI that takes its prompt as an argument, planning reads stdin to its end.
-    let may_wait = options.stdin.is_some_and(|mode| mode != StdinMode::Null);
+    let may_wait = request.stdin_follows && (options.stdin.is_some() || !sys::stdin_is_host_channel());
     let request = request.options(options.cancel(&cancel));
     let prepare = || gateway.prepare(&request);
     let waiting = "waiting for stdin to end, since it follows the prompt; close it, or pass --stdin null";
     let call = if may_wait { output::mention_if_slow(waiting, prepare) } else { prepare() }?;
-    if call.dropped_stdin() {
+    let dropped_stdin = call.dropped_stdin();
+    if dropped_stdin {
         notice(
             "stdin stayed silent for 3 s, so the prompt goes without it; --stdin record waits, --stdin null does not",
         );
@@ -46,7 +46,12 @@ pub(crate) fn perform(gateway: &Gateway, request: Request, options: Options, arg
     let finished = call.owning_the_process().run(&mut terminal);
     terminal.bar.iter().for_each(ProgressBar::finish_and_clear);
     drop(forwarding);
-    show_ending(finished?, form, answers, receipt_file)
+    let status = show_ending(finished?, form, answers, receipt_file)?;
+    if dropped_stdin && sys::stdin_has_data() {
+        notice("input came on stdin after the prompt had gone without it; ask again with --stdin record");
+        return Ok(125);
+    }
+    Ok(status)
 }
 
 /// Prints what comes after the child's own output, and gives the exit status.

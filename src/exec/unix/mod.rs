@@ -13,7 +13,10 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
+pub(crate) use pipes::{
+    OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_data, stdin_has_news,
+    stdin_is_host_channel,
+};
 pub(crate) use signals::{end_if_interrupted, on_signal, times_continued};
 #[cfg(target_os = "linux")]
 pub(crate) use system::share_one_heap;

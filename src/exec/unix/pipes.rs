@@ -148,6 +148,15 @@ pub(crate) fn stdin_has_news(within: Duration) -> bool {
     poll([io::stdin().as_fd()], Some(within)).is_ok_and(|[ready]| ready)
 }
 
+pub(crate) fn stdin_has_data() -> bool {
+    rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+}
+
+/// Node gives its children a socket, where a shell makes a pipe.
+pub(crate) fn stdin_is_host_channel() -> bool {
+    rustix::fs::fstat(io::stdin()).is_ok_and(|file| rustix::fs::FileType::from_raw_mode(file.st_mode).is_socket())
+}
+
 /// This process's stdout or stderr, with no buffer and no lock that a stalled write could hold.
 pub(crate) fn own_output(stream: Stream) -> io::Result<File> {
     let copy = match stream {

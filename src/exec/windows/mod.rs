@@ -15,7 +15,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub(crate) use job_control::{end_if_interrupted, times_continued};
-pub(crate) use pipes::{OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_news};
+pub(crate) use pipes::{
+    OwnStdin, PipeSink, PipeSource, Stop, own_output, share_a_destination, stdin_has_data, stdin_has_news,
+    stdin_is_host_channel,
+};
 use shared_child::SharedChild;
 pub(crate) use tree::{OwnJob, Tree};
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use windows_sys::Win32::Foundation::ERROR_OPERATION_ABORTED;
+use windows_sys::Win32::Storage::FileSystem::{FileNameInfo, GetFileInformationByHandleEx};
 use windows_sys::Win32::System::IO::CancelIoEx;
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
@@ -127,6 +128,21 @@ pub(crate) fn stdin_has_news(within: Duration) -> bool {
         std::thread::sleep(Duration::from_millis(10));
     }
     true
+}
+
+pub(crate) fn stdin_has_data() -> bool {
+    peek(&io::stdin()).is_some_and(|bytes| bytes > 0)
+}
+
+/// Node gives its children a pipe whose name starts with `\uv\`, where a shell makes one with another name or none.
+pub(crate) fn stdin_is_host_channel() -> bool {
+    // A `FILE_NAME_INFO`: the name's length, and then its UTF-16.
+    let mut info = [0_u32; 128];
+    let (stdin, size) = (io::stdin().as_raw_handle(), size_of_val(&info) as u32);
+    // SAFETY: the handle is this process's own, and `size` is the buffer's.
+    let named = unsafe { GetFileInformationByHandleEx(stdin, FileNameInfo, info.as_mut_ptr().cast(), size) };
+    let name = info[1..3].iter().flat_map(|pair| [*pair as u16, (pair >> 16) as u16]);
+    named != 0 && name.eq(r"\uv\".encode_utf16())
 }
 
 /// This process's stdout or stderr, with no buffer and no lock that a stalled write could hold.

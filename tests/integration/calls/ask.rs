@@ -74,13 +74,30 @@ fn a_prompt_that_would_be_read_as_a_flag_is_refused() {
 }
 
 #[test]
-fn a_silent_pipe_is_dropped_unless_it_was_asked_for() {
+fn a_slow_pipe_is_waited_for_within_the_time_limit() {
     let world = World::new();
     world.agent_echoes("claude");
-    let mut patient = world.command("ask --stdin record claude first").stdin(Stdio::piped()).start();
-    world.command("ask claude hi").stdin(Stdio::piped()).ran().prints("hi\n").stderr_has("stayed silent");
+    world.spec("tool", "prompt = { args = ['rest'], via = 'arg' }");
+    let mut patient = world.command("ask claude first").stdin(Stdio::piped()).start();
+    let hurried = world.command("ask --timeout 4 tool hi").stdin(Stdio::piped()).ran();
+    hurried.exits(2).stderr_has("waiting for stdin").stderr_has("stdin did not end within the time limit");
     std::io::Write::write_all(&mut patient.0.stdin.take().unwrap(), b"late").unwrap();
     patient.finish().prints("first\n\nlate\n");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_hosts_idle_stdin_holds_no_call_up_and_what_comes_too_late_fails_it() {
+    let world = World::new();
+    world.spec("tool", "prompt = { args = ['write', 'started', 'x', 'wait-for', 'go'] }");
+    for (late, status) in [("late", 125), ("", 0)] {
+        let (mut host, stdin) = std::os::unix::net::UnixStream::pair().unwrap();
+        let running = world.command("ask tool hi").stdin(std::os::fd::OwnedFd::from(stdin)).start();
+        world.wait_for("started");
+        std::io::Write::write_all(&mut host, late.as_bytes()).unwrap();
+        world.write("go", "");
+        running.finish().exits(status).stderr_has("stayed silent");
+    }
 }
 
 #[test]
@@ -232,7 +249,8 @@ fn events_are_written_as_the_output_arrives() {
 
 #[test]
 fn the_manuals_recipe_makes_a_new_cli_observable() {
-    let (world, manual) = (World::new(), std::fs::read_to_string(crate::world::source("docs/reference/recipes.md")).unwrap());
+    let (world, manual) =
+        (World::new(), std::fs::read_to_string(crate::world::source("docs/reference/recipes.md")).unwrap());
     let block = |language: &str| manual.split_once(&format!("```{language}\n")).unwrap().1.split("```").next().unwrap();
     world.play("mytool", &["out", block("json")]);
     world.spec("mytool", "[prompt]\nargs = ['exec']\n[observe]\nflags = ['--json']");
