@@ -83,7 +83,7 @@ impl Gateway {
         out: &mut dyn Write,
     ) -> Result<Written> {
         let mut redactor = self.redactor(masking)?;
-        redactor.learn(call).at("read", call.path())?;
+        redactor.learn_whole(call).at("read", call.path())?;
         if view == ReplayView::Result && redactor.is_on() {
             let result = call.result()?;
             for (stream, tail) in [(Stream::Stdout, &result.stdout_tail), (Stream::Stderr, &result.stderr_tail)] {

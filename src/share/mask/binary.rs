@@ -17,7 +17,7 @@ impl Redactor {
         let (mut is_found, mut has_hunks) = (false, self.is_on);
         for keeps_zeros in [true, false] {
             if has_hunks {
-                self.stream_reporting(&mut io::sink(), &mut |_, _| is_found = true, |out| {
+                self.stream_reporting(&mut io::sink(), Some(&mut |_, _| is_found = true), |out| {
                     let mut out = FnWriter(|bytes: &[u8]| match keeps_zeros {
                         true => out.write_all(bytes),
                         false => bytes.split(|byte| *byte == 0).try_for_each(|part| out.write_all(part)),

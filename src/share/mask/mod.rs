@@ -1,6 +1,7 @@
 //! Masking secrets in what is made for sharing. The logs themselves stay exact.
 
 mod binary;
+mod digests;
 mod json;
 mod layers;
 mod learn;
@@ -19,6 +20,7 @@ use memchr::memmem::Finder;
 use memchr::{memchr_iter, memrchr};
 use regex::bytes::Regex;
 
+use self::digests::Digests;
 use self::json::Fitter;
 use self::pieces::Pieces;
 use crate::base::digest::Digest;
@@ -39,6 +41,7 @@ pub(crate) struct Redactor {
     /// The values of secret variables.
     values: Vec<Finder<'static>>,
     pieces: Pieces,
+    digests: Digests,
     /// The [identities](identity) of the secrets that were masked.
     masked: HashSet<String>,
 }
@@ -49,10 +52,13 @@ struct Secret {
     is_whole: bool,
 }
 
-/// Where masked text goes, and who is told the line and identity of each secret.
+/// It is told the line and identity of each secret.
+type Report<'a> = &'a mut dyn FnMut(u64, &str);
+
+/// Where masked text goes.
 struct Output<'a> {
     out: &'a mut dyn Write,
-    report: &'a mut dyn FnMut(u64, &str),
+    report: Option<Report<'a>>,
     line: u64,
 }
 
@@ -103,13 +109,13 @@ impl Redactor {
         out: &mut dyn Write,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        self.stream_reporting(out, &mut |_, _| {}, fill)
+        self.stream_reporting(out, None, fill)
     }
 
-    fn stream_reporting(
+    fn stream_reporting<'a>(
         &mut self,
-        out: &mut dyn Write,
-        report: &mut dyn FnMut(u64, &str),
+        out: &'a mut dyn Write,
+        report: Option<Report<'a>>,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
         if !self.is_on {
@@ -172,7 +178,7 @@ impl Redactor {
 
     fn masked_part(&mut self, text: &[u8], secrets: Vec<Secret>, part: Range<usize>) -> String {
         let mut masked = Vec::new();
-        let mut output = Output { out: &mut masked, report: &mut |_, _| {}, line: 1 };
+        let mut output = Output { out: &mut masked, report: None, line: 1 };
         self.write(text, secrets, part, &mut output).expect("writing to memory");
         String::from_utf8_lossy(&masked).into_owned()
     }
@@ -181,11 +187,17 @@ impl Redactor {
     fn write(
         &mut self,
         text: &[u8],
-        secrets: Vec<Secret>,
+        mut secrets: Vec<Secret>,
         part: Range<usize>,
         to: &mut Output<'_>,
     ) -> io::Result<usize> {
         let (mut done, mut fitter) = (part.start, Fitter::default());
+        // A search is told of the secrets alone.
+        if to.report.is_none() {
+            let digests = self.digests.find(text, !secrets.is_empty());
+            secrets.extend(digests.into_iter().map(|range| Secret { range, is_whole: false }));
+            secrets = merged(secrets);
+        }
         let newlines = |range: Range<usize>| memchr_iter(b'\n', &text[range]).count() as u64;
         for secret in secrets.iter().filter(|secret| secret.range.end > part.start && secret.range.start < part.end) {
             let identity = identity(&text[secret.range.clone()]);
@@ -197,7 +209,8 @@ impl Redactor {
                 let quote = if blank.needs_quotes { "\"" } else { "" };
                 to.out.write_all(&text[done..start])?;
                 write!(to.out, "{quote}{MASK}{quote}")?;
-                (to.report)(to.line + newlines(done..start), &identity);
+                let line = to.line + newlines(done..start);
+                to.report.iter_mut().for_each(|report| report(line, &identity));
                 to.line += newlines(done..blank.range.end);
                 done = blank.range.end;
             }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::{self, Read};
 
+use super::digests::Digests;
 use super::{Redactor, WINDOW};
 use crate::base::files::copy_all;
 use crate::call::Recording;
@@ -19,6 +20,16 @@ pub(crate) struct SecretLine {
 }
 
 impl Redactor {
+    /// Prepares for a view that may show all of a call's log, stream or patch.
+    pub(crate) fn learn_whole(&mut self, call: &Recording) -> io::Result<()> {
+        if !self.survey(call, 1)?.is_empty() || self.finds_in_binary_hunks(call.log.text())? {
+            self.digests = Digests::All;
+        }
+        // Only what the view shows is counted.
+        self.masked.clear();
+        self.learn(call)
+    }
+
     /// The first `most` lines of a call's log on which masking hides something. A secret that is in a stream is reported only there.
     pub(crate) fn survey(&mut self, call: &Recording, most: usize) -> io::Result<Vec<SecretLine>> {
         if !self.is_on {
@@ -43,7 +54,7 @@ impl Redactor {
                     is_full.set(lines.len() == most);
                 }
             };
-            self.stream_reporting(&mut io::sink(), &mut report, |out| {
+            self.stream_reporting(&mut io::sink(), Some(&mut report), |out| {
                 while !is_full.get() && copy_all((&mut text).take(WINDOW as u64), out)? > 0 {}
                 Ok(())
             })?;

@@ -212,3 +212,19 @@ fn the_net_change_is_that_of_the_orders_tree() {
     world.command("run --task-id t -- tool write there x").current_dir(world.path("other")).ran().exits(0);
     world.run("task t --diff").exits(0).stdout_has("b/here").omits("b/there");
 }
+
+#[test]
+fn a_masked_view_has_no_digest_to_test_a_guess_against() {
+    let Some(world) = World::with_repo() else { return };
+    let digests = regex::Regex::new("[0-9a-f]{40}|index [0-9a-f]{7}").unwrap();
+    call(&world, "write plain.txt words");
+    assert!(digests.is_match(&world.run("replay last --redact").text()));
+    world.write("weak", "password=hunter42\n");
+    call(&world, "rename ../weak settings.ini");
+    for view in ["", "--diff", "--json"] {
+        let shown = world.run(&format!("replay last --redact {view}")).exits(0).omits("hunter42").text();
+        assert_eq!(digests.find(&shown), None, "{view}");
+    }
+    let blob = world.git("hash-object settings.ini").text();
+    world.run("task t --html").stdout_has("settings.ini").omits(&blob[..7]);
+}
