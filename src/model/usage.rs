@@ -31,8 +31,7 @@ impl Usage {
     /// Takes away what earlier calls of the session have already reported.
     pub(crate) fn since(self, earlier: Self) -> Self {
         self.combine(earlier, |now, before| match (now, before) {
-            // A figure that fell was no running total after all.
-            (Some(now), Some(before)) if now >= before => Some(now - before),
+            (Some(now), Some(before)) => Some((now - before).max(0.0)),
             _ => now,
         })
     }

@@ -97,8 +97,17 @@ impl Meter {
         Usage::from_figures(totals)
     }
 
+    /// Some versions of a CLI start each call's totals anew. A running total holds both the earlier one and this call.
+    fn goes_on_from(&self, before: Figures) -> bool {
+        (0..before.len()).filter(|&index| self.of_session[index]).all(|index| {
+            let own = self.added[index].filter(|_| self.is_total[index]).unwrap_or(0.0);
+            self.reported[index].zip(before[index]).is_none_or(|(now, before)| now + 1e-9 >= before + own)
+        })
+    }
+
     /// The call's own usage. `before` is what the session had reported, if the call continues one.
     pub(super) fn usage(&self, before: Option<Usage>) -> Usage {
+        let before = before.filter(|before| self.goes_on_from(before.figures()));
         let mut own = Usage::from_figures(self.reported).since(before.unwrap_or_default()).figures();
         for (index, before) in before.iter().flat_map(|before| before.figures()).enumerate() {
             // With nothing to take off a running total, the sum over the lines is nearer the truth.
