@@ -37,12 +37,13 @@ use crate::base::files::{FnWriter, copy_all};
 use crate::base::text::shell_quote;
 use crate::log::{Log, STUB};
 use crate::model::{Context, Format, Result, State, Stream};
-use crate::observe::{Answer, Emit, Event, Findings, NoEvents, Observer, TEXT_WINDOW};
+use crate::observe::{Answer, Asides, Emit, Event, Findings, NoEvents, Observer, TEXT_WINDOW};
 use crate::plan::{element_of, format};
 use crate::spec::recipe::Recipe;
 
 /// The section of a log that holds the CLI's side file, and how much of the file it holds.
 pub(crate) const SIDE_FILE_SECTION: &str = "side-file";
+pub(crate) const JOURNAL_SECTION: &str = "journal";
 pub(crate) const SIDE_FILE_LIMIT: u64 = 1 << 20;
 
 /// Opens a log, and gives it the element that the Python tool left out of unobserved calls.
@@ -146,15 +147,19 @@ impl Recording {
             head.extend(self.log.stream(Stream::Stderr).tail(TEXT_WINDOW)?.0.bytes());
         }
         observer.feed_stderr(&head);
-        let mut found = observer.finish(&asked(&self.log.header, &recipe), self.side_file()?, out);
+        let mut found = observer.finish(&asked(&self.log.header, &recipe), self.asides()?, out);
         if self.has_unreadable_answer() {
             (found.answer, found.stdout) = (Answer::None, None);
         }
         Ok(found)
     }
 
-    pub(crate) fn side_file(&self) -> io::Result<Option<Vec<u8>>> {
-        let Some(section) = self.log.section(SIDE_FILE_SECTION) else { return Ok(None) };
+    pub(crate) fn asides(&self) -> io::Result<Asides> {
+        Ok(Asides { side_file: self.aside(SIDE_FILE_SECTION)?, journal: self.aside(JOURNAL_SECTION)? })
+    }
+
+    fn aside(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        let Some(section) = self.log.section(name) else { return Ok(None) };
         let mut bytes = Vec::new();
         section.take(SIDE_FILE_LIMIT).read_to_end(&mut bytes)?;
         Ok(Some(bytes))

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::model::Format;
-use crate::observe::{Asked, Emit, EventKind, Exit, Findings, Observer, judge};
+use crate::observe::{Asides, Asked, Emit, EventKind, Exit, Findings, Observer, judge};
 use crate::spec::recipe::{Recipe, Sample};
 
 /// Each event's payload, with its `kind` added.
@@ -27,7 +27,8 @@ fn observe(recipe: &Recipe, sample: &Sample) -> (Findings, Collected) {
     observer.feed(sample.lines.as_bytes(), &mut events);
     observer.feed_stderr(sample.stderr.as_deref().unwrap_or_default().as_bytes());
     let asked = Asked { prompted: true, ..Asked::default() };
-    let found = observer.finish(&asked, sample.side_file.clone().map(String::into_bytes), &mut events);
+    let [side_file, journal] = [&sample.side_file, &sample.journal].map(|text| text.clone().map(String::into_bytes));
+    let found = observer.finish(&asked, Asides { side_file, journal }, &mut events);
     (found, events)
 }
 

@@ -41,10 +41,12 @@ impl<'a> Child<'a> {
         let Self { program, plan, .. } = self;
         call.make_side_folder()?;
         let args = side_file::arguments(plan, &call.path);
+        let mut env = plan.child_environment(self.caller, call.id(), call.log_dir());
+        call.ask_for_journal(self.caller, &mut env);
         Ok(Launch {
             program: program.executable.clone(),
             argv: [&program.name].into_iter().chain(&program.first_args).chain(&args).cloned().collect(),
-            env: plan.child_environment(self.caller, call.id(), call.log_dir()),
+            env,
             cwd: plan.cwd.as_ref().map(PathBuf::from),
             stdin: feed::open(&plan.stdin),
             output: self.output(call)?,

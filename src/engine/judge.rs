@@ -10,11 +10,11 @@ use crate::observe::{Answer, Asked, Findings, NoEvents, Observer};
 
 impl OpenCall<'_> {
     /// Puts what the stream showed into the trailer, and ends the events.
-    pub(super) fn judge(&mut self, observer: Observer<'_>, trailer: &mut Trailer) -> Findings {
-        let (asked, side_file) = (asked(self.header, observer.recipe()), self.keep_side_file(trailer));
+    pub(super) fn judge(&mut self, mut observer: Observer<'_>, trailer: &mut Trailer) -> Findings {
+        let (asked, asides) = (asked(self.header, observer.recipe()), self.keep_asides(&mut observer, trailer));
         let found = match &mut self.events {
-            Some(framed) => observer.finish(&asked, side_file, &mut framed.events),
-            None => observer.finish(&asked, side_file, &mut NoEvents),
+            Some(framed) => observer.finish(&asked, asides, &mut framed.events),
+            None => observer.finish(&asked, asides, &mut NoEvents),
         };
         if self.header.playback.is_none() {
             trailer.session_id = found.session_id.clone();

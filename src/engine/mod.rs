@@ -5,6 +5,7 @@ mod child;
 mod ending;
 mod feed;
 mod header;
+mod journal;
 mod judge;
 pub(crate) mod live;
 mod live_events;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use self::secret_search::SecretSearch;
+use super::journal::JournalPlaces;
 use super::live_events::LiveEvents;
 use super::{CallWatcher, Progress};
 use crate::base::files;
@@ -14,7 +15,7 @@ use crate::call::{CallEvents, NOTHING_SPENT, Recording};
 use crate::exec::{ChildListener, signal};
 use crate::log::{Header, Sibling, Trailer, Writer, secret_notes};
 use crate::model::{Context, Error, Result, Setting, Stream};
-use crate::observe::{Emit, Observer};
+use crate::observe::{Asides, Emit, Observer};
 use crate::plan::{Environment, Plan};
 use crate::store::Store;
 use crate::store::ledger::{self, LedgerKind, LedgerLine};
@@ -28,6 +29,10 @@ pub(super) struct OpenCall<'a> {
     pub(super) plan: &'a Plan,
     observer: Option<Observer<'a>>,
     secrets: SecretSearch,
+    /// Set if the run has a journal.
+    pub(super) journal: Option<JournalPlaces>,
+    /// What the call that is played back had.
+    pub(super) played_asides: Option<Asides>,
     /// Only an observed call that has started has events.
     pub(super) events: Option<CallEvents<LiveEvents>>,
 }
@@ -58,7 +63,19 @@ impl<'a> OpenCall<'a> {
         writer.keep_cached = !plan.in_pipeline;
         let observer = plan.observe.as_ref().map(|(format, recipe)| Observer::new(recipe, *format));
         let secrets = SecretSearch::new(&plan.secret_values(caller.variables.iter().cloned()), header);
-        Ok(Self { secrets, watcher, path, store, writer, header, plan, observer, events: None })
+        Ok(Self {
+            secrets,
+            watcher,
+            path,
+            store,
+            writer,
+            header,
+            plan,
+            observer,
+            events: None,
+            journal: None,
+            played_asides: None,
+        })
     }
 
     pub(super) fn id(&self) -> &str {
@@ -84,6 +101,7 @@ impl<'a> OpenCall<'a> {
             (entered, store.recipes.open(&self.path))
         };
         let (entered, reopened) = self.writer.finish(trailer, enter).at("finish the log", &self.path)?;
+        self.secrets.remove_spool(&self.path);
         let mut recording = reopened?.with_findings(findings);
         if let Err(error) = entered {
             recording.log.doubts.push(format!("the call could not be entered in the ledger: {error}"));
@@ -114,6 +132,7 @@ impl<'a> OpenCall<'a> {
 impl ChildListener for OpenCall<'_> {
     fn started(&mut self, pid: u32) -> io::Result<()> {
         self.writer.set_pid(pid)?;
+        self.secrets.spool_notes(&self.path)?;
         if self.observer.is_some() {
             let destination = LiveEvents::beside(&self.path, self.watcher);
             self.events = Some(CallEvents::open(destination, &self.header.id, self.header));
@@ -124,8 +143,10 @@ impl ChildListener for OpenCall<'_> {
     }
 
     fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()> {
-        let ms = self.writer.record(stream, chunk, elapsed.as_millis() as u64)?;
+        // The note comes first, so that no kill leaves a secret without one.
         self.secrets.feed(stream, chunk);
+        self.secrets.spool_notes(&self.path)?;
+        let ms = self.writer.record(stream, chunk, elapsed.as_millis() as u64)?;
         match (&mut self.observer, &mut self.events, stream) {
             (Some(observer), Some(framed), Stream::Stdout) => {
                 framed.events.set_time(ms);

@@ -99,9 +99,7 @@ impl Player<'_> {
         }
         trailer.warnings.extend(difference(source, call.plan));
         give(call, source.stream(Stream::Stdout), source.stream(Stream::Stderr)).at("write", &path)?;
-        if let Some(bytes) = source.side_file().at("read", source.path())? {
-            call.leave_side_file(&bytes).at("write beside", &path)?;
-        }
+        call.played_asides = Some(source.asides().at("read", source.path())?);
         Ok(trailer)
     }
 }

@@ -2,17 +2,18 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::open_call::OpenCall;
-use crate::base::files::{self, Scratch};
-use crate::call::{SIDE_FILE_LIMIT, SIDE_FILE_SECTION};
+use crate::base::files;
+use crate::call::{JOURNAL_SECTION, SIDE_FILE_LIMIT, SIDE_FILE_SECTION};
 use crate::log::{Sibling, Trailer};
+use crate::observe::{Asides, Observer};
 use crate::plan::{Plan, format};
 use crate::spec::recipe::SideFile;
 
-fn path_beside(log: &Path) -> PathBuf {
+pub(super) fn path_beside(log: &Path) -> PathBuf {
     let path = Sibling::Side.of(log);
     // The child may run in another folder.
     std::path::absolute(&path).unwrap_or(path)
@@ -43,35 +44,32 @@ impl OpenCall<'_> {
         if has_folder { files::create_private_dir(&path_beside(&self.path)) } else { Ok(()) }
     }
 
-    fn side_file_path(&self, side: &SideFile) -> PathBuf {
-        let mut path = path_beside(&self.path);
-        path.extend(&side.file);
-        path
-    }
-
-    /// Writes the side file as the CLI would have, if this run is to have one.
-    pub(super) fn leave_side_file(&self, bytes: &[u8]) -> io::Result<()> {
-        self.make_side_folder()?;
-        wanted(self.plan).map_or(Ok(()), |side| files::create_private(&self.side_file_path(side))?.write_all(bytes))
-    }
-
-    /// Moves the side file into the log, and returns it. One that was asked for and not written is empty.
-    pub(super) fn keep_side_file(&mut self, trailer: &mut Trailer) -> Option<Vec<u8>> {
-        let side = wanted(self.plan)?;
-        let (file, mut bytes) = (Scratch(self.side_file_path(side)), Vec::new());
-        // Opening a FIFO would wait for a writer.
-        let read = match file.0.is_file() {
-            true => File::open(&file.0).and_then(|file| file.take(SIDE_FILE_LIMIT).read_to_end(&mut bytes)),
-            false => Ok(0),
-        };
-        if side.file.is_some() {
+    /// Moves the side file and the journal's entry into the log, and returns them.
+    pub(super) fn keep_asides(&mut self, observer: &mut Observer<'_>, trailer: &mut Trailer) -> Asides {
+        let mut fault = Ok(());
+        let mut asides = self.played_asides.take().unwrap_or_else(|| Asides {
+            side_file: wanted(self.plan).map(|side| {
+                let (mut file, mut bytes) = (path_beside(&self.path), Vec::new());
+                file.extend(&side.file);
+                // Opening a FIFO would wait for a writer.
+                if file.is_file() {
+                    fault = File::open(file).and_then(|it| it.take(SIDE_FILE_LIMIT).read_to_end(&mut bytes)).map(drop);
+                }
+                bytes
+            }),
+            journal: self.journal_entry(observer),
+        });
+        asides.side_file = wanted(self.plan).map(|_| asides.side_file.unwrap_or_default());
+        if asides.side_file.is_some() || self.journal.is_some() {
             // `prune` takes what could not be removed here.
-            let _ = fs::remove_dir_all(path_beside(&self.path));
+            let side = path_beside(&self.path);
+            let _ = fs::remove_file(&side).or_else(|_| fs::remove_dir_all(&side));
         }
-        let kept = self.writer.add_section(SIDE_FILE_SECTION, |out| out.write_all(&bytes));
-        if let Err(error) = read.and(kept) {
-            trailer.warnings.push(format!("the CLI's side file could not be kept: {error}"));
+        for (name, bytes) in [(SIDE_FILE_SECTION, &asides.side_file), (JOURNAL_SECTION, &asides.journal)] {
+            let Some(bytes) = bytes else { continue };
+            fault = fault.and(self.writer.add_section(name, |out| out.write_all(bytes)));
         }
-        Some(bytes)
+        trailer.warnings.extend(fault.err().map(|error| format!("the CLI's side file could not be kept: {error}")));
+        asides
     }
 }

@@ -194,7 +194,7 @@ impl Packer<'_> {
             self.secrets.push(format!("{id}: a binary file in its patch"));
         }
         if self.redactor.is_on() && call.log.trailer.is_none() {
-            self.secrets.push(format!("{id}: it was killed, so the values of its secret variables are not known"));
+            self.secrets.push(format!("{id}: it was killed, so a reviewer could not mask its secret variables"));
         }
         Ok(())
     }

@@ -60,7 +60,7 @@ impl Gateway {
 
     pub(super) fn redactor(&self, masking: Masking) -> Result<Redactor> {
         match masking {
-            // A call that was killed has no note of where its secret variables occur.
+            // An older call that was killed has no note of where its secret variables occur.
             Masking::On => Redactor::new(&crate::plan::secret_values(std::env::vars_os())),
             Masking::Off => Ok(Redactor::off()),
         }

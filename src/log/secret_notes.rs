@@ -1,10 +1,11 @@
 //! The section that says where the values of secret variables occur in a log, without holding them.
 
-use std::io::{self, BufRead, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Header, Log};
+use super::{Header, Log, Sibling};
 use crate::model::Stream;
 
 pub(crate) const SECTION: &str = "secrets";
@@ -61,13 +62,16 @@ impl Place {
 }
 
 pub(crate) fn write(notes: &[Note], out: &mut dyn Write) -> io::Result<()> {
-    notes.iter().try_for_each(|note| writeln!(out, "{}", serde_json::to_string(note)?))
+    notes.iter().try_for_each(|note| out.write_all((serde_json::to_string(note)? + "\n").as_bytes()))
 }
 
 /// The values that a log's notes point to. A note that cannot be read is an error, since its value would be shown.
 pub(crate) fn values(log: &Log) -> io::Result<Vec<Vec<u8>>> {
     let mut values = Vec::new();
-    for line in log.section(SECTION).into_iter().flat_map(BufRead::lines) {
+    // A call that still runs, or was killed, has its notes beside the log.
+    let beside = log.trailer.is_none().then(|| File::open(Sibling::Secrets.of(&log.path)).ok()).flatten();
+    let in_log = log.section(SECTION).into_iter().flat_map(BufRead::lines);
+    for line in in_log.chain(beside.into_iter().flat_map(|file| BufReader::new(file).lines())) {
         let note: Note = serde_json::from_str(&line?)
             .map_err(|error| io::Error::other(format!("its note of where secrets occur is damaged: {error}")))?;
         let (mut source, mut at, mut value) = (note.place.open(log), 0, Vec::new());

@@ -16,6 +16,8 @@ pub(crate) enum Sibling {
     Stderr,
     Stdin,
     Timing,
+    /// Where secrets have occurred so far.
+    Secrets,
     /// The sections that follow the timing.
     Sections,
     /// The child's stdout under `capture_via = "file"`.
@@ -35,13 +37,14 @@ pub(crate) enum Sibling {
 }
 
 impl Sibling {
-    pub(crate) const ALL: [Self; 14] = [
+    pub(crate) const ALL: [Self; 15] = [
         Self::Events,
         Self::New,
         Self::Lock,
         Self::Stderr,
         Self::Stdin,
         Self::Timing,
+        Self::Secrets,
         Self::Sections,
         Self::Capture,
         Self::Cancel,
@@ -60,6 +63,7 @@ impl Sibling {
             Self::Stderr => ".stderr.spool",
             Self::Stdin => ".stdin.spool",
             Self::Timing => ".timing.spool",
+            Self::Secrets => ".secrets.spool",
             Self::Sections => ".sections.spool",
             Self::Capture => ".capture.spool",
             Self::Cancel => ".cancel",

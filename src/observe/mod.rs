@@ -19,7 +19,7 @@ pub(crate) use events::{Emit, EventWriter, NoEvents};
 pub use events::{Event, EventKind};
 pub(crate) use findings::Findings;
 pub(crate) use json::Unescaper;
-pub(crate) use observer::{Asked, Observer};
+pub(crate) use observer::{Asides, Asked, Observer};
 pub(crate) use text::TEXT_WINDOW;
 pub(crate) use verdict::{Exit, Judgement, judge};
 

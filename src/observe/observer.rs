@@ -13,7 +13,7 @@ use super::text::{self, Ends};
 use super::{Answer, Findings, INLINE_LIMIT};
 use crate::base::text::without_colours;
 use crate::model::{Failure, Format};
-use crate::spec::recipe::{BadVerdict, Recipe, RuleKind};
+use crate::spec::recipe::{BadVerdict, Conditions, Recipe, Rule, RuleKind};
 
 /// How much one line's events may spend on repeating it as `raw`.
 const RAW_BUDGET: usize = 2 * INLINE_LIMIT;
@@ -30,6 +30,15 @@ pub(crate) struct Asked {
     pub(crate) forks: bool,
     pub(crate) session: Option<String>,
     pub(crate) model: Option<String>,
+}
+
+/// What a CLI wrote beside its streams.
+#[derive(Default)]
+pub(crate) struct Asides {
+    /// Empty if it was asked for and not written.
+    pub(crate) side_file: Option<Vec<u8>>,
+    /// The one entry that is kept.
+    pub(crate) journal: Option<Vec<u8>>,
 }
 
 /// Where the stream stands in a pretty-printed document, which is gathered as if it were one line.
@@ -185,8 +194,27 @@ impl<'r> Observer<'r> {
         self.line.restart(next);
     }
 
-    /// `side_file` is what the CLI wrote there, if it was asked to.
-    pub(crate) fn finish(mut self, asked: &Asked, side_file: Option<Vec<u8>>, out: &mut dyn Emit) -> Findings {
+    /// Whether this JSON document passes the tests.
+    pub(crate) fn passes(&mut self, document: &mut [u8], tests: &Conditions) -> bool {
+        let placement = &Placement::default();
+        self.tape.scan(document).is_some_and(|line| Scope { line, item: None, placement }.holds(tests))
+    }
+
+    /// Applies rules to a document that is no part of the stream, and returns whether one of them closes it.
+    fn read_aside(&mut self, rules: &[Rule], document: Option<Vec<u8>>) -> bool {
+        let mut document = document.unwrap_or_default();
+        let start = if document.starts_with(BOM) { BOM.len() } else { 0 };
+        self.tape.scan(&mut document[start..]).is_some_and(|line| {
+            self.reading.side_file(rules, Scope { line, item: None, placement: &Placement::default() })
+        })
+    }
+
+    pub(crate) fn finish(
+        mut self,
+        asked: &Asked,
+        Asides { side_file, journal }: Asides,
+        out: &mut dyn Emit,
+    ) -> Findings {
         self.end_line(out);
         self.reading.end_plain_run(out);
         let recipe = self.recipe();
@@ -202,11 +230,8 @@ impl<'r> Observer<'r> {
 
         let rules = if self.format == Format::Jsonl { recipe.rule.as_slice() } else { &[] };
         let side_rules = recipe.side_file.as_ref().filter(|_| side_file.is_some()).map_or(&[][..], |side| &side.rule);
-        let mut document = side_file.unwrap_or_default();
-        let start = if document.starts_with(BOM) { BOM.len() } else { 0 };
-        let side_file_closed = self.tape.scan(&mut document[start..]).is_some_and(|line| {
-            self.reading.side_file(side_rules, Scope { line, item: None, placement: &Placement::default() })
-        });
+        let side_file_closed = self.read_aside(side_rules, side_file);
+        self.read_aside(recipe.journal.as_ref().map_or(&[], |journal| &journal.rule), journal);
 
         let Reading { mut found, names_answer, closed, model_ran, .. } = self.reading;
         let expects_answer = match self.format {

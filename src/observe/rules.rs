@@ -82,7 +82,7 @@ impl<'a> Scope<'a> {
         self.field(rule.fields.get(name)?)
     }
 
-    fn holds(self, conditions: &Conditions) -> bool {
+    pub(super) fn holds(self, conditions: &Conditions) -> bool {
         conditions.iter().all(|(pointer, test)| passes(self.find(pointer), test))
     }
 

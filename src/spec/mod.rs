@@ -5,6 +5,7 @@ pub(crate) mod cli;
 pub(crate) mod config;
 pub(crate) mod project;
 pub(crate) mod recipe;
+pub(crate) mod recipe_journal;
 pub(crate) mod recipe_text;
 pub(crate) mod runner;
 pub(crate) mod source;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::recipe_journal::Journal;
 use super::recipe_text::{TextRule, TextRules};
 use super::values::{Limit, Many, Pattern};
 use crate::base::digest::Digest;
@@ -45,6 +46,7 @@ pub(crate) struct Recipe {
     /// Patterns over the answer, stderr and the CLI's reasons.
     pub(crate) text: TextRules,
     pub(crate) side_file: Option<SideFile>,
+    pub(crate) journal: Option<Journal>,
     /// Every rule that matches a line applies, in this order.
     pub(crate) rule: Vec<Rule>,
     /// Lines and the events they must give. `registry check` runs them.
@@ -251,6 +253,8 @@ pub(crate) struct Sample {
     pub(crate) stderr: Option<String>,
     /// What it writes to its side file.
     pub(crate) side_file: Option<String>,
+    /// The entry of its journal.
+    pub(crate) journal: Option<String>,
     /// The events between `question` and `answer`: each a `kind` and some of its payload.
     pub(crate) events: Option<Vec<serde_json::Map<String, serde_json::Value>>>,
     pub(crate) answer: Option<String>,
@@ -299,9 +303,10 @@ impl Recipe {
             return Some(("/observe/side_file/file".into(), "this must be the name of a file, with no folder"));
         }
         let side_rules = self.side_file.iter().flat_map(|side| &side.rule);
-        let lists: [(&str, Vec<_>); 3] = [
+        let lists: [(&str, Vec<_>); 4] = [
             ("rule", self.rule.iter().map(Rule::fault).collect()),
             ("side_file/rule", side_rules.map(Rule::fault).collect()),
+            ("journal/rule", self.journal.iter().flat_map(|it| &it.rule).map(Rule::fault).collect()),
             ("text/rule", self.text.rule.iter().map(TextRule::fault).collect()),
         ];
         for (list, faults) in lists {

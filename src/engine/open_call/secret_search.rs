@@ -1,12 +1,15 @@
 //! Finding where the values of secret variables occur in a call, so that they can be masked later.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
 use memchr::memmem::Finder;
 use memchr::{memchr_iter, memrchr};
 
-use crate::log::Header;
-use crate::log::secret_notes::{LONGEST_VALUE, Note, Place};
+use crate::base::files::{self, Scratch};
+use crate::log::secret_notes::{self, LONGEST_VALUE, Note, Place};
+use crate::log::{Header, Sibling};
 use crate::model::Stream;
 
 /// A longer line is no delta.
@@ -19,6 +22,8 @@ const WIDEST_GAP: u64 = 4 << 10;
 pub(super) struct SecretSearch {
     wanted: Vec<Wanted>,
     pub(super) notes: Vec<Note>,
+    /// How many of them are in the spool.
+    spooled: usize,
     /// By [`Stream`].
     seen: [Seen; 3],
     /// Whether stdout may hold JSON strings that are pieces of one text.
@@ -75,6 +80,19 @@ impl SecretSearch {
         if stream == Stream::Stdout && self.has_deltas {
             self.feed_lines(chunk, length);
         }
+    }
+
+    /// Writes the new notes beside the log, where they outlive a kill.
+    pub(super) fn spool_notes(&mut self, log: &Path) -> io::Result<()> {
+        let new = &self.notes[std::mem::replace(&mut self.spooled, self.notes.len())..];
+        if new.is_empty() {
+            return Ok(());
+        }
+        secret_notes::write(new, &mut files::private().create(true).append(true).open(Sibling::Secrets.of(log))?)
+    }
+
+    pub(super) fn remove_spool(&self, log: &Path) {
+        drop((self.spooled > 0).then(|| Scratch(Sibling::Secrets.of(log))));
     }
 
     fn look_in(&mut self, place: Place, text: &[u8], offset: u64) {

@@ -8,24 +8,31 @@ use serde_json::Value;
 use crate::call::samples;
 use crate::model::Result;
 use crate::registry::MergedSpec;
-use crate::spec::recipe::{Pointer, Recipe, Rule};
+use crate::spec::recipe::{Pointer, Recipe, Rule, Sample};
 
 /// How many warnings about one list of rules are shown. Placing each one parses the file again.
 const MAX_SHOWN: usize = 50;
 
 /// A place within a list of rules, such as `3/when`, and what is doubtful there.
 type Doubt = (String, String);
+type RulesOf = fn(&Recipe) -> &[Rule];
 
 /// Rules that come by `extends` are left to their own spec. `outdated` says that the samples are for other rules.
 pub(super) fn warnings(entry: &MergedSpec, outdated: bool) -> Result<Vec<String>> {
     let Some(recipe) = &entry.spec.observe else { return Ok(Vec::new()) };
     let samples = if outdated { &[] } else { recipe.sample.as_slice() };
     let lines: Vec<Value> = samples.iter().flat_map(|sample| samples::json_lines(recipe, sample)).collect();
-    let side_files = samples.iter().filter_map(|sample| serde_json::from_str(sample.side_file.as_ref()?).ok());
-    let lists = [("observe.rule", false, lines), ("observe.side_file.rule", true, side_files.collect())];
+    let parsed = |text: fn(&Sample) -> &Option<String>| {
+        samples.iter().filter_map(|sample| serde_json::from_str(text(sample).as_ref()?).ok()).collect()
+    };
+    let lists: [(_, RulesOf, _); 3] = [
+        ("observe.rule", |recipe| &recipe.rule, lines),
+        ("observe.side_file.rule", side_rules, parsed(|sample| &sample.side_file)),
+        ("observe.journal.rule", journal_rules, parsed(|sample| &sample.journal)),
+    ];
 
     let (origins, mut warnings) = (entry.origins()?, Vec::new());
-    for (list, is_side, documents) in lists {
+    for (list, rules_of, documents) in lists {
         let file = origins.iter().find(|(key, ..)| key == list).map(|(.., file)| *file);
         let Some(layer) = entry.layers.iter().find(|layer| Some(layer.source.name.as_str()) == file) else { continue };
         // A user's samples need not cover the built-in rules.
@@ -33,7 +40,7 @@ pub(super) fn warnings(entry: &MergedSpec, outdated: bool) -> Result<Vec<String>
             continue;
         }
         let own = layer.parse()?.observe.unwrap_or_default();
-        let rules = if is_side { side_rules(&own) } else { &own.rule };
+        let rules = rules_of(&own);
         let mut doubts = unmatched_pointers(rules, &documents);
         doubts.extend(marks_never_left(rules, recipe));
         for (place, doubt) in doubts.iter().take(MAX_SHOWN) {
@@ -49,6 +56,10 @@ pub(super) fn warnings(entry: &MergedSpec, outdated: bool) -> Result<Vec<String>
 
 fn side_rules(recipe: &Recipe) -> &[Rule] {
     recipe.side_file.as_ref().map_or(&[], |side| &side.rule)
+}
+
+fn journal_rules(recipe: &Recipe) -> &[Rule] {
+    recipe.journal.as_ref().map_or(&[], |journal| &journal.rule)
 }
 
 /// Each pointer is named once, at the first rule that has it.
