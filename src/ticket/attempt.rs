@@ -45,7 +45,10 @@ impl Attempt<'_> {
         set("timeout", request.checks.timeout.map(|limit| format!("{}ms", limit.as_millis()).into()));
         if self.is_work {
             set("model", request.model.as_ref().map(|_| "{{ vars.model }}".into()));
-            set("tries", Some(request.tries.unwrap_or(USUAL_TRIES).into()));
+            // With fewer tries than were made, the last one's work would never be judged again.
+            let calls = desk.store.task(&order.task, |call| call.brief())?.atoms;
+            let made = calls.iter().filter_map(|call| call.judgement.as_ref()?.attempt).max().unwrap_or(0);
+            set("tries", Some(request.tries.unwrap_or(USUAL_TRIES).max(made).into()));
             set("expect", Some(toml::toml! { order = true }.into()));
         }
         let text = toml::Table::from_iter([("step".to_owned(), vec![step].into())]).to_string();

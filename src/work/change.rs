@@ -87,8 +87,6 @@ impl Desk {
         }
         if terms.checks.is_empty() {
             terms.checks = sealer.found_checks(&[start, end])?;
-            let commands: Vec<String> = terms.checks.iter().map(|check| format!("`{}`", check.command)).collect();
-            warnings.push(format!("no check was given, so {} was taken", commands.join(" and ")));
         }
         let mut start = vec!["cli-gateway", "judge"];
         start.extend(request.since.iter().flat_map(|name| ["--since", name]));

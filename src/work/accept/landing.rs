@@ -77,7 +77,10 @@ impl Ordered<'_> {
         let is_there = Path::new(&self.order.root).exists();
         match landed {
             Ok(mut landed) => {
-                landed.warnings.extend(is_there.then(|| self.remove_worktree(&judged.files)).into_iter().flatten());
+                // Work that is in place can be judged again, so its order keeps what that needs.
+                if is_there && self.order.origin.is_some() {
+                    landed.warnings.extend(self.remove_worktree(&judged.files));
+                }
                 Ok(landed)
             }
             Err(error) => {

@@ -19,7 +19,7 @@ pub(crate) fn stated_outcome(text: &str) -> Option<Stated> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?imx) ^[\x20\#*_-]{0,8} (?:outcome|结果) [*_]* \x20*[:：] [\x20*_`]*
             (?: (?<done>done|完成) | (?<failed>failed|失败) | (?<blocked>blocked|受阻) | not\x20started|未开始 )
-            [*_`]* \x20* (?: \r?$ | [.,;:(。，；：（—–-] )";
+            [*_`]* \x20* (?: \r?$ | \b(?:because|by|since)\b | [.,;:(。，；：（—–-] )";
         Regex::new(pattern).expect("a valid pattern")
     });
     // A comment is not rendered, so it admits nothing.
@@ -47,6 +47,7 @@ mod tests {
         {
             assert_eq!(stated_outcome(text), Some(Stated::Failed), "{text}");
         }
+        assert_eq!(stated_outcome("Outcome: blocked because the test is wrong"), Some(Stated::Blocked));
         assert_eq!(stated_outcome("Outcome: done\n\nOutcome: failed"), Some(Stated::Done));
         for text in [
             "> Outcome: failed",
