@@ -117,8 +117,8 @@ enum Command {
     Demo(demo::Args),
     /// Check that the agent CLIs are installed and start
     ///
-    /// All are probed at once, and each probe is a recorded call. The status is 1 unless all work;
-    /// built-in CLIs that are not required are shown if they are installed, and never fail it.
+    /// All are probed at once, and each probe is a recorded call. The status is 1 if a CLI that you
+    /// name is missing, if one that is installed does not start, or if no agent CLI is there.
     Doctor(doctor::Args),
     /// List, show and check the specs of the registered CLIs
     Registry(registry::Args),

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::calls::agents::stream_saying;
-use crate::calls::endings::leave_side_file;
+use crate::calls::endings::{leave_side_file, required_access};
 use crate::world::{Launch, World, assert_fits, assert_has, column, seeded, source, text};
 
 fn fixture(name: &str) -> Vec<u8> {
@@ -147,7 +147,7 @@ proptest! {
         world.write("o", stream);
         for agent in AGENTS {
             world.play(if agent == "qoder" { "qodercli" } else { agent }, &["file", "o"]);
-            let log = world.run(&format!("ask --quiet {agent} hi")).log();
+            let log = world.run(&format!("ask --quiet {} {agent} hi", required_access(agent))).log();
             let events = fs::read_to_string(format!("{log}.events.jsonl")).unwrap();
             let kinds: Vec<_> = events.lines().map(|line| serde_json::from_str::<cli_gateway::Event>(line).unwrap().kind).collect();
             prop_assert!(kinds.ends_with(&[cli_gateway::EventKind::Answer, cli_gateway::EventKind::Exit]));
