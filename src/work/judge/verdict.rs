@@ -144,7 +144,8 @@ impl<'a> Evidence<'a> {
 
     /// Without those that the work's own run has too.
     pub(crate) fn setbacks_of_old_tests(&self) -> Vec<Setback<'a>> {
-        let known: HashSet<_> = self.setbacks_in(self.delivered).iter().map(|it| it.id).collect();
+        // A test that was put out of the way and would have failed is told twice, since the failure is the news.
+        let known: HashSet<_> = self.setbacks_in(self.delivered).iter().map(|it| (it.id, it.is_failure())).collect();
         let mut found = self.old_tests.map(|run| self.setbacks_in(run)).unwrap_or_default();
         // A failure that may stay must not be made to pass by bending its test.
         let strict = Excuses { flaky: self.excuses.flaky.clone(), ..Excuses::default() };
@@ -155,7 +156,7 @@ impl<'a> Evidence<'a> {
         };
         let stays = self.old_tests.into_iter().flat_map(|run| strict.setbacks(self.baseline, run));
         found.extend(stays.filter(|it| it.is_old() && self.excuses.known_failures.matches(it.id) && passes_now(it.id)));
-        found.retain(|it| !known.contains(it.id));
+        found.retain(|it| !known.contains(&(it.id, true)) && !known.contains(&(it.id, it.is_failure())));
         found
     }
 
@@ -209,7 +210,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn judge_old_tests(&self, run: &Run, setbacks: &[Setback<'_>], remedy: &mut Remedy) -> Finding {
-        let mut faults = Vec::new();
+        let (mut faults, mut last_cause) = (Vec::new(), String::new());
         let open: Vec<&TreePath> = self.test_files.iter().filter(|file| !self.allow.matches(file)).collect();
         for setback in setbacks {
             let own = self.files_of(setback.id);
@@ -227,7 +228,9 @@ impl<'a> Evidence<'a> {
                 _ => format!("with the old tests, {}", describe(setback)),
             };
             let kind = if setback.kind == FaultKind::CheckNotRun { setback.kind } else { FaultKind::OldTestChanged };
-            faults.push(Fault::new(kind, format!("{what}, and the work changed {changed}")).with_subject(setback.id));
+            let message = if changed == last_cause { what } else { format!("{what}, and the work changed {changed}") };
+            faults.push(Fault::new(kind, message).with_subject(setback.id));
+            last_cause = changed;
         }
         for file in self.rewritten.iter().filter(|file| !self.allow.matches(file)) {
             remedy.allow.insert(file.to_string());
@@ -241,6 +244,9 @@ impl<'a> Evidence<'a> {
         finding(faults.into_iter(), || match run.total().passed {
             _ if allowed > 0 => format!("they pass, apart from the changes to {}", count(allowed, "allowed file")),
             _ if self.test_files.is_empty() => "no test file changed".into(),
+            passed if run.total().failed > 0 => {
+                format!("{passed} pass as they were written, and those that fail do so as delivered too")
+            }
             0 => "the checks pass with the old test files".into(),
             1 => "the one old test passes as it was written".into(),
             passed => format!("all {passed} pass as they were written"),
