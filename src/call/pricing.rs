@@ -15,7 +15,7 @@ pub(crate) struct Figures {
     pub(crate) model: Option<String>,
     /// All zero for a call that cannot have spent anything.
     usage: Usage,
-    /// The call may have spent more after its last report.
+    /// The call may have spent more than it reported.
     is_cut_off: bool,
     /// `None` while it runs.
     pub(crate) verdict: Option<Verdict>,
@@ -99,7 +99,8 @@ impl Recording {
         let (state, is_ok) = (self.log.state, conclusion.verdict == Verdict::Ok);
         let reported = conclusion.usage.unwrap_or_default();
         let is_free = reported == Usage::default() && !self.may_spend();
-        let ran_to_its_end = (state == State::Completed || is_ok) && found.is_some_and(|found| !found.is_unclosed);
+        let reported_all =
+            (state == State::Completed || is_ok) && found.is_some_and(|found| !found.is_unclosed && !found.is_partial);
         let has_totals = found.is_some_and(|found| {
             found.continues && found.session_totals.is_some_and(|totals| totals != Usage::default())
         });
@@ -108,7 +109,7 @@ impl Recording {
             cli: self.log.header.element.clone(),
             model: found.and_then(|found| found.model.clone()).or_else(|| self.asked_model()),
             usage: if is_free { NOTHING_SPENT } else { reported },
-            is_cut_off: !is_free && self.log.header.playback.is_none() && !ran_to_its_end,
+            is_cut_off: !is_free && self.log.header.playback.is_none() && !reported_all,
             verdict: (state != State::Running).then_some(conclusion.verdict),
             may_cover_session: has_totals && !knows_earlier_totals && self.log.header.playback.is_none(),
         })

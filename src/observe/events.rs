@@ -50,8 +50,12 @@ impl Event {
     pub(crate) fn gist(&self) -> String {
         let fields = ["text", "input", "content", "message", "subtype", "raw"];
         match fields.iter().find_map(|field| self.payload.get(*field).map(|value| (*field, value))) {
-            // A tool's first argument is its command or its file, and its result a list of texts.
-            Some(("input", Value::Object(input))) => input.values().next().map(words).unwrap_or_default(),
+            Some(("input", Value::Object(input))) => {
+                let subjects = ["command", "file_path", "filePath", "pattern", "path", "url", "query", "description"];
+                let subject = subjects.iter().find_map(|name| input.get(*name));
+                let first_text = || input.values().find(|value| value.is_string());
+                subject.or_else(first_text).or(input.values().next()).map(words).unwrap_or_default()
+            }
             Some(("content", Value::Array(parts))) => {
                 parts.iter().map(|part| words(part.get("text").unwrap_or(part))).collect::<Vec<_>>().join("\n")
             }

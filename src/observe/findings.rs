@@ -88,6 +88,8 @@ pub(crate) struct Findings {
     pub(super) gap: Option<String>,
     /// The stream lacks the closing line that the recipe expects.
     pub(crate) is_unclosed: bool,
+    /// The figures leave something out, such as a subagent.
+    pub(crate) is_partial: bool,
     /// Whether the recipe says anything of the CLI.
     pub(super) has_recipe: bool,
     pub(super) stderr_tail: String,

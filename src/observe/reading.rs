@@ -178,6 +178,7 @@ impl<'r> Reading<'r> {
             }
         }
         found.meter.read_reports(rule, scope);
+        found.is_partial |= rule.partial;
         self.model_ran |= rule.ran;
         match rule.verdict {
             Some(verdict) => found.condemn(verdict, rule.failure),

@@ -114,6 +114,8 @@ pub(crate) struct Rule {
     pub(crate) interim: BTreeMap<Figure, Many<Term>>,
     /// Of the lines that have the same value here, only the last one's `interim` counts.
     pub(crate) interim_id: Option<Pointer>,
+    /// The line shows that the figures leave something out, so they are shown as a lower bound.
+    pub(crate) partial: bool,
     /// This is a closing line. If any rule says so, a stream without one is incomplete.
     pub(crate) closes: bool,
     /// The work goes on, so another closing line is due.

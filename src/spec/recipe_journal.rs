@@ -12,8 +12,9 @@ use super::values::{Many, Pattern};
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Journal {
-    /// Where it is: the first of these that leads to a file. A path may start with `~`, `$VARIABLE` or `{side}`, which
-    /// is a private place beside the log. It may hold `{session}`, and a name may start with `*`.
+    /// Where it is: the first of these that leads to a file. A path may start with `~`, `$VARIABLE`, `...` for the
+    /// nearest folder upwards that has the file, or `{side}`, which is a private place beside the log. It may hold
+    /// `{session}`, and a name may start with `*`.
     pub(crate) path: Many<String>,
     /// Variables that have the CLI write it. `{side}` stands for that place.
     #[serde(default)]

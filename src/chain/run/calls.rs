@@ -92,6 +92,7 @@ impl Run<'_> {
             }
             // A call that failed before it reached a model cost nothing.
             if spend.unpriced_calls > 0
+                && spend.cost_usd.is_none()
                 && (spend.output_tokens > Some(0) || result.verdict == crate::model::Verdict::Ok)
             {
                 self.budget.note_unpriced(cli);

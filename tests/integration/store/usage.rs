@@ -277,3 +277,36 @@ fn a_cost_budget_warns_once_of_calls_that_turn_out_to_have_no_price() {
     let warnings = world.statuses("--max-cost 1").1["warnings"].to_string();
     assert_eq!(warnings.matches("had no price").count(), 1, "{warnings}");
 }
+
+#[test]
+fn a_resumed_call_whose_totals_started_anew_counts_in_full() {
+    let world = World::new();
+    for (line, input, output) in [("ask claude x", 500, 50), ("ask --resume last claude x", 520, 10)] {
+        let result = serde_json::json!({
+            "type": "result", "result": "Hi.", "session_id": "s1",
+            "usage": { "input_tokens": input, "output_tokens": output },
+            "modelUsage": { "m": { "inputTokens": input, "outputTokens": output } },
+        });
+        world.play("claude", &["line", &result.to_string()]);
+        world.run(line).exits(0);
+        assert_has!(world.last()["usage"], { "input_tokens": input, "output_tokens": output });
+    }
+}
+
+#[test]
+fn totals_that_leave_out_a_subagent_are_a_lower_bound() {
+    let world = World::new();
+    let subagent = r#"{"type":"item.completed","item":{"id":"i","type":"collab_tool_call"}}"#;
+    world.play("codex", &["line", subagent, "out", &crate::calls::agents::stream_saying("codex", "Done.")]);
+    world.run("ask codex x").exits(0);
+    assert_has!(world.json("usage --json")[0], { "uncounted_calls": 1 });
+}
+
+#[test]
+fn a_tool_is_shown_by_its_subject_and_not_by_its_first_argument() {
+    let world = World::new();
+    let edit = r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"Edit","input":{"replace_all":false,"file_path":"a.rs"}}]}}"#;
+    world.play("claude", &["line", edit, "out", &crate::calls::agents::stream_saying("claude", "Done.")]);
+    world.run("ask --task-id t claude x").exits(0);
+    world.run("task t --tree").stdout_has("Edit: a.rs");
+}
