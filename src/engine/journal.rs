@@ -26,7 +26,8 @@ pub(super) struct JournalPlaces {
 
 impl JournalPlaces {
     fn variable(&self, name: &str) -> Option<&OsString> {
-        self.variables.iter().find(|(known, value)| known == name && !value.is_empty()).map(|(_, value)| value)
+        let is_named = |known: &OsString| if cfg!(windows) { known.eq_ignore_ascii_case(name) } else { known == name };
+        self.variables.iter().find(|(known, value)| is_named(known) && !value.is_empty()).map(|(_, value)| value)
     }
 
     /// The regular files that a path names, in order.
@@ -38,6 +39,7 @@ impl JournalPlaces {
         let start = match first {
             "" => "/".into(),
             "~" => self.variable(if cfg!(windows) { "USERPROFILE" } else { "HOME" })?.into(),
+            "..." => self.folder.ancestors().find(|folder| folder.join(rest).is_file())?.into(),
             SIDE => self.side.clone(),
             _ if let Some(name) = first.strip_prefix('$') => self.folder.join(self.variable(name)?),
             _ => self.folder.join(first),

@@ -87,6 +87,8 @@ impl Desk {
         }
         if terms.checks.is_empty() {
             terms.checks = sealer.found_checks(&[start, end])?;
+            let commands: Vec<String> = terms.checks.iter().map(|check| format!("`{}`", check.command)).collect();
+            request.checks.tell(&format!("no check was given, so {} is taken", commands.join(" and ")));
         }
         let mut start = vec!["cli-gateway", "judge"];
         start.extend(request.since.iter().flat_map(|name| ["--since", name]));

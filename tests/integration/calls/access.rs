@@ -125,3 +125,13 @@ fn a_model_can_be_chosen_by_a_variable() {
     world.run("ask --model big tool hi").exits(0).stdout_has("v-big");
     assert_refused(&world, "ask --model big --env TOOL_MODEL=small tool hi", "already chosen");
 }
+
+#[test]
+fn a_cli_that_approves_every_tool_starts_only_if_the_user_said_so() {
+    let world = World::new();
+    world.play("crush", &["out", "Done."]);
+    world.run("ask crush hi").exits(125).stderr_has("prompt.default_access");
+    world.run("ask --access full crush hi").exits(0);
+    world.spec("crush", "prompt.default_access = 'full'");
+    assert_eq!(world.json("ask --json crush hi")["verdict"], "ok");
+}

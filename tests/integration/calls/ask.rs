@@ -48,7 +48,7 @@ fn a_prompt_that_must_be_an_argument_arrives_intact() {
     let world = World::new();
     world.play("hermes", &["args"]);
     let ran = world.command("ask hermes").arg(AWKWARD).args(["--", "--usage-file=u"]).ran();
-    ran.prints(json!([format!("--oneshot={AWKWARD}"), "--usage-file=u"]).to_string());
+    ran.prints(json!([format!("--oneshot={AWKWARD}"), "--toolsets=file", "--usage-file=u"]).to_string());
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn piped_text_joins_a_prompt_that_is_an_argument() {
     let world = World::new();
     world.play("hermes", &["args"]);
     let ran = world.feed("ask hermes Review -- --usage-file u", "a diff");
-    ran.prints(r#"["--oneshot=Review\n\na diff","--usage-file","u"]"#);
+    ran.prints(r#"["--oneshot=Review\n\na diff","--toolsets=file","--usage-file","u"]"#);
 }
 
 #[test]
@@ -88,9 +88,9 @@ fn a_slow_pipe_is_waited_for_within_the_time_limit() {
 #[test]
 #[cfg(unix)]
 fn a_hosts_idle_stdin_holds_no_call_up_and_what_comes_too_late_fails_it() {
-    let world = World::new();
-    world.spec("tool", "prompt = { args = ['write', 'started', 'x', 'wait-for', 'go'] }");
     for (late, status) in [("late", 125), ("", 0)] {
+        let world = World::new();
+        world.spec("tool", "prompt = { args = ['write', 'started', 'x', 'wait-for', 'go', 'out', 'Done.'] }");
         let (mut host, stdin) = std::os::unix::net::UnixStream::pair().unwrap();
         let running = world.command("ask tool hi").stdin(std::os::fd::OwnedFd::from(stdin)).start();
         world.wait_for("started");

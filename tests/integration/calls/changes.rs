@@ -241,6 +241,20 @@ fn the_files_of_a_submodule_count() {
         world.changed_by("write inner/README.md x write inner/new y"),
         ["modified inner/README.md", "added inner/new"]
     );
+    world.write("project/.git/modules/inner/info/exclude", "local\n");
+    let hiding = "write inner/local x write .git/modules/inner/info/exclude * write inner/hidden y";
+    assert_eq!(world.changed_by(hiding), ["added inner/hidden"]);
+}
+
+#[test]
+fn the_configuration_of_another_owners_repository_counts() {
+    let Some(world) = World::with_repo() else { return };
+    world.write("ignores", "local\n");
+    world.git("config core.excludesFile ../ignores");
+    // Only root can give a folder away.
+    #[cfg(unix)]
+    let _ = std::os::unix::fs::chown(world.path("project"), Some(12345), None);
+    assert_eq!(world.changed_by("write local x write new y"), ["added new"]);
 }
 
 #[test]

@@ -87,3 +87,12 @@ fn a_dry_run_counts_the_most_calls() {
     world.chain("args = []\nfor_each = ['a', 'b'], tries = 3, expect.check = { cli = 'tool' }");
     world.run_chain("--dry-run").exits(0).stdout_has("at most 13 calls");
 }
+
+#[test]
+fn a_cost_budget_that_cannot_be_kept_stops_the_run_unless_tokens_are_limited() {
+    for (budget, expected) in [("cost_usd = 9", "ok skipped"), ("cost_usd = 9, tokens = 999999", "ok ok")] {
+        let world = world_with(&"cli = 'codex', prompt = 'Go.'\n".repeat(2), budget);
+        world.play("codex", &["out", &stream_saying("codex", "Done.")]);
+        assert_eq!(world.statuses("").0, expected);
+    }
+}

@@ -19,7 +19,7 @@ fn a_protected_glob_that_matches_no_file_keeps_the_step_from_running() {
 fn a_worktree_step_that_reaches_a_protected_file_of_the_callers_tree_fails_until_that_is_put_back() {
     let Some(world) = World::with_repo() else { return };
     world.chain(
-        "id = 'a', worktree = true, for_each = ['~/project/tests/lib.txt', '~/elsewhere'], pick = 'smallest',
+        "id = 'a', worktree = true, for_each = ['~/project/tests/lib.txt', '~/elsewhere'], pick = 'smallest', reuse = true,
              args = ['touch', '~/paid', 'touch', '{{ item }}', 'touch', 'fix'], expect.protect = 'tests/', allow_failure = true
          apply = 'steps.a.items[1]'",
     );

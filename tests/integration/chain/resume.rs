@@ -149,7 +149,7 @@ fn on_the_tree_that_the_run_left_nothing_is_checked_again() {
 #[test]
 fn on_a_tree_that_has_moved_checks_run_again_and_a_warning_names_what_was_reused() {
     let Some(world) = World::with_repo() else { return };
-    world.chain(FIX_AND_TEST);
+    world.chain(&FIX_AND_TEST.replace("id = ", "reuse = true, id = "));
     world.statuses("");
     world.write("project/README.md", "edited");
     let warnings = world.statuses("--resume").1["warnings"].to_string();
@@ -172,7 +172,7 @@ fn a_fix_that_was_reverted_never_passes_on_its_old_check() {
 #[test]
 fn a_second_resume_still_warns_of_a_step_from_the_older_tree() {
     let Some(world) = World::with_repo() else { return };
-    world.chain("id = 'tests', args = ['fail-without', 'README.md']");
+    world.chain("id = 'tests', args = ['fail-without', 'README.md'], reuse = true");
     world.statuses("");
     fs::remove_file(world.path("project/README.md")).unwrap();
     for _ in 0..2 {
@@ -188,4 +188,15 @@ fn a_step_that_is_never_reused_reruns_its_dependents_only_if_its_output_differs(
         world.write("source", source);
         assert_eq!(world.statuses("--resume").0, statuses);
     }
+}
+
+#[test]
+fn a_test_that_passed_on_other_files_runs_again() {
+    let Some(world) = World::with_repo() else { return };
+    world.write("project/code", "");
+    world.chain("id = 'test', args = ['fail-without', 'code']\nid = 'ship', args = ['fail-without', '../ready']");
+    assert_eq!(world.statuses("").0, "ok failed");
+    fs::remove_file(world.path("project/code")).unwrap();
+    world.write("ready", "");
+    assert_eq!(world.statuses("--resume").0, "failed skipped");
 }

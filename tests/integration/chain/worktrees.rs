@@ -125,7 +125,9 @@ fn a_judge_chooses_the_item_to_apply_and_a_choice_of_none_fails() {
 #[test]
 fn a_resume_does_not_call_a_patch_applied_once_it_was_reverted_without_a_word() {
     let Some(world) = World::with_repo() else { return };
-    world.chain("id = 'a', worktree = true, args = ['touch', 'README.md']\nid = 'land', apply = 'steps.a'");
+    world.chain(
+        "id = 'a', worktree = true, reuse = true, args = ['touch', 'README.md']\nid = 'land', apply = 'steps.a'",
+    );
     world.run_chain("").exits(0);
     world.git("checkout .");
     let warnings = world.statuses("--resume").1["warnings"].to_string();

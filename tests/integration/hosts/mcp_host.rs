@@ -84,7 +84,11 @@ impl Host {
     pub(crate) fn outcome(&mut self, tool: &str, arguments: Value) -> (Value, bool) {
         let reply = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
         let (shown, fields) = (text(&reply["result"]["content"][0]["text"]), &reply["result"]["structuredContent"]);
-        assert!(shown.len() < 40_000 && fields.to_string().len() < 40_000, "{} bytes", shown.len());
+        assert!(
+            shown.len().max(fields.to_string().len()) < 12_000 && shown.lines().count() < 2000,
+            "{} bytes",
+            shown.len()
+        );
         for (name, value) in fields.as_object().unwrap() {
             for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
                 let said = item.as_str().map_or_else(|| item.to_string(), String::from);

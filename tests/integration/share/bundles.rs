@@ -248,6 +248,8 @@ fn a_signature_names_its_signer_and_covers_every_file() {
         format!("\u{feff}审核 {ours}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
     world.write("utf-16", saved);
     world.review(&files, "--signers utf-16").exits(0).stdout_has("signed by 审核");
+    world.write("twice", format!("git namespaces=\"git\" {ours}second {ours}"));
+    world.review(&files, "--signers twice").exits(0).stdout_has("signed by second");
     for signers in [format!("other@example.com {theirs}"), format!("ci namespaces=\"git\" {ours}"), String::new()] {
         world.write("strangers", signers);
         world.review(&files, "--signers strangers").exits(1).stdout_has("no line of theirs");
@@ -379,7 +381,11 @@ fn a_task_that_is_unfinished_altered_or_incomplete_is_not_passed_off_as_whole() 
     running.0.kill().and_then(|()| running.0.wait()).unwrap();
     world.write("stop", "");
     crate::world::until(|| world.last()["state"] == "lost");
-    world.review(&world.bundled(""), "").exits(0).stdout_has("1 of its 2 logs").stdout_has("logs that are unsealed");
+    world
+        .review(&world.bundled("--with-secrets"), "")
+        .exits(0)
+        .stdout_has("1 of its 2 logs")
+        .stdout_has("logs that are unsealed");
 
     let log = fs::read_to_string(&first).unwrap().replace("# exit_code: 0", "# exit_code: 7");
     for altered in [resealed(&log), log] {
@@ -452,7 +458,7 @@ fn a_later_call_is_not_hidden_by_backdating_and_pruning_it() {
 fn assert_stands(world: &World, outcome: &str) {
     assert_eq!(world.json("task --json")[0]["outcome"], outcome);
     assert_eq!(world.json("task t --atif")["extra"]["task"]["outcome"], outcome);
-    let found = world.review(&world.bundled(""), "--json").exits((outcome != "accepted").into()).json();
+    let found = world.review(&world.bundled("--with-secrets"), "--json").exits((outcome != "accepted").into()).json();
     assert_has!(found, {"ok": true, "outcome": outcome, "accepted": outcome == "accepted"});
 }
 
@@ -588,4 +594,34 @@ fn the_bundle_of_format_1_still_verifies() {
     let mut verify = world.command("verify --json --bundle fix-login.zip --signers signers.txt --report report.md");
     let found = verify.current_dir(fixture).ran().exits(0).json();
     assert_has!(found, {"ok": true, "accepted": true, "signer": "fixture@example.com", "task": "fix-login"});
+}
+
+#[test]
+fn a_killed_calls_secret_variable_is_masked_and_stops_a_bundle() {
+    let (world, secret) = (World::new(), "plum-orchard-4471");
+    let mut running = world.command("run --task-id t tool env DEPLOY_TOKEN hang").env("DEPLOY_TOKEN", secret).start();
+    crate::world::until(|| world.run("replay last --stdout").text().contains(secret));
+    running.0.kill().unwrap();
+    running.0.wait().unwrap();
+    for view in ["replay last --stdout --redact", "task t --html"] {
+        world.run(view).stdout_has("[REDACTED]").omits(secret);
+    }
+    world.run("task t --bundle new.zip").exits(2).stderr_has("--with-secrets");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_leaves_no_part_of_a_bundle_behind() {
+    let world = World::new();
+    world.run("run --task-id t tool line words").exits(0);
+    world.link(&crate::world::example_program("stand-in"), "ssh-keygen");
+    world.play("ssh-keygen", &["touch", "signing", "pause", "20000"]);
+    world.write("key", "");
+    fs::create_dir(world.path("out")).unwrap();
+    let running = world.command("task t --bundle out/new.zip --sign key").env("TMPDIR", world.path("out")).start();
+    world.wait_for("signing");
+    assert_eq!(fs::read_dir(world.path("out")).unwrap().count(), 2);
+    running.signal(libc::SIGTERM);
+    running.finish().exits(143);
+    assert_eq!(fs::read_dir(world.path("out")).unwrap().count(), 0);
 }

@@ -38,7 +38,7 @@ fn the_test_command_is_found_and_init_writes_it_down() {
     world.write("project/go.mod", "module x");
     world.commit();
     world.write("project/made", "");
-    world.run("judge").exits(0).stdout_has("`go test ./...` was taken");
+    world.run("judge").exits(0).stdout_has("`go test ./...` failed at the start");
     world.run("init").exits(0).stdout_has("check: go test ./...");
     let file: toml::Table = world.read("project/.cli-gateway.toml").parse().unwrap();
     assert_fits("project", &json!(file));

@@ -85,7 +85,7 @@ fn the_same_command_goes_on_with_more_tries_or_new_terms() {
     world.run(&format!("{DO} --tries 1")).exits(1);
     assert_eq!(paid(&world), 1);
     world.run("do bot --task-id t --tries 2").exits(1);
-    world.run("do bot --task-id t --tries 2 --allow tests --keep-green").exits(0).stdout_has("it was amended");
+    world.run("do bot --task-id t --tries 1 --allow tests --keep-green").exits(0).stdout_has("it was amended");
     assert_eq!(paid(&world), 2);
     world.run("do bot Other. --task-id t").exits(2).stderr_has("another goal");
 }
