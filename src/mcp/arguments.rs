@@ -1,12 +1,12 @@
 //! What each tool takes. The comments on the fields are what a model reads.
 
-use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::JsonObject;
 use crate::base::text::excerpt;
 use crate::model::{Error, Result};
 use crate::spec::cli::Access;

@@ -1,25 +1,26 @@
-//! The MCP server: a front end over [`Confined`], which decides what is allowed. Only this module knows rmcp and tokio.
+//! The MCP server: a front end over [`Confined`], which decides what is allowed.
+//!
+//! It offers tools and nothing else. That takes five methods, where the protocol's own crate would add an asynchronous
+//! runtime and every other message to the build and to the start of each call.
 
 mod arguments;
 mod login;
 mod page;
 mod reply;
+mod rpc;
 mod tools;
 mod views;
 
 use std::collections::HashMap;
-use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{io, thread};
 
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CancelledNotificationParam, Implementation, ListToolsResult,
-    PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
-};
-use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
 
 use self::reply::Reply;
+use self::rpc::Message;
 use self::tools::{TOOLS, Turn};
 use crate::base::locks::locked;
 use crate::base::text::{excerpt, suggestion};
@@ -29,81 +30,132 @@ use crate::model::{Context, Result};
 
 /// Every request is answered by then. The least patient host gives up after 60 seconds.
 const LAST_MOMENT: Duration = Duration::from_secs(56);
+/// How long the open requests get once stdin has ended.
+const LAST_REPLIES: Duration = Duration::from_secs(5);
+
+/// The protocol's revisions that begin with `initialize`, and the one in which each request names its own.
+const WITH_HANDSHAKE: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
+const STATELESS: &str = "2026-07-28";
+const UNKNOWN_REVISION: i32 = -32022;
+
+type JsonObject = serde_json::Map<String, Value>;
 
 const INSTRUCTIONS: &str = "Hands work to other coding-agent CLIs, and keeps a sealed record of each call. \
     Start with `list_clis`, then `ask`. A result whose state is `running` is not an answer: call `wait` with its id \
     until it has ended, and do not ask again. Copy each `receipt` line into your report; `verify_report` checks them. \
     For work that changes files, make an `order` first, give its task id to every call, and finish with `accept`.";
 
+#[derive(Clone)]
 struct Server {
     gateway: Arc<Confined>,
     /// The requests that have not been answered.
-    open: Mutex<HashMap<RequestId, Cancel>>,
+    open: Arc<Mutex<HashMap<Value, Cancel>>>,
+    /// Each of them holds a copy.
+    _at_work: mpsc::Sender<()>,
 }
 
 /// Serves on stdin and stdout until stdin ends.
 pub(crate) fn serve(gateway: Confined) -> Result<()> {
-    let doing = || "serve MCP on stdin and stdout".to_owned();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().doing(doing)?;
-    let server = Server { gateway: Arc::new(gateway), open: Mutex::default() };
-    let served = runtime.block_on(async {
-        match server.serve((tokio::io::stdin(), tokio::io::stdout())).await {
-            Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
-            // A host may leave after a look at what the server is.
-            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(io::Error::other(error.to_string())),
-        }
-    });
+    let (_at_work, all_answered) = mpsc::channel();
+    let server = Server { gateway: Arc::new(gateway), open: Arc::default(), _at_work };
+    while let Some(message) = rpc::receive(&mut io::stdin().lock()).doing(|| "serve MCP on stdin and stdout".into())? {
+        server.take(message);
+    }
+    drop(server);
     // A thread may still be waiting for a call, which goes on without us.
-    runtime.shutdown_background();
-    served.doing(doing)
+    let _ = all_answered.recv_timeout(LAST_REPLIES);
+    Ok(())
 }
 
-impl ServerHandler for Server {
-    fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
-    }
-
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::describe(&self.gateway)))
-    }
-
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let tool = TOOLS.iter().find(|tool| tool.name == request.name).ok_or_else(|| {
-            let name = excerpt(&request.name, 80);
-            let near = suggestion(&name, TOOLS.iter().map(|tool| tool.name));
-            ErrorData::invalid_params(format!("there is no tool `{name}`{near}"), None)
-        })?;
-        let turn = Turn::new(self.gateway.clone());
-        locked(&self.open).insert(context.id.clone(), turn.given_up.clone());
-        let work = tokio::task::spawn_blocking(move || (tool.run)(&turn, request.arguments.unwrap_or_default()));
-        let outcome = tokio::time::timeout(LAST_MOMENT, work).await;
-        locked(&self.open).remove(&context.id);
-        let reply = match outcome {
-            Ok(Ok(reply)) => reply.unwrap_or_else(|error| Reply::error(&error.to_string())),
-            Ok(Err(panic)) => return Err(ErrorData::internal_error(panic.to_string(), None)),
-            Err(_) => Reply::error(
-                "this is taking longer than a host waits, and goes on in the server; \
-                 look with `task` at what came of it before you try again",
-            ),
+impl Server {
+    fn take(&self, Message { id, method, params }: Message) {
+        let Some(id) = id else {
+            // One host also cancels every request that has been answered. Such a one is not open, so its call goes on.
+            if method == "notifications/cancelled" {
+                locked(&self.open).remove(&params["requestId"]).iter().for_each(Cancel::cancel);
+            }
+            return;
         };
-        Ok(reply.into_result().into())
+        let revision = params["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str();
+        let (known, is_stateless) = ([&WITH_HANDSHAKE[..], &[STATELESS]].concat(), revision == Some(STATELESS));
+        let complete = move |mut result: Value| {
+            if is_stateless {
+                result["resultType"] = "complete".into();
+            }
+            result
+        };
+        let uncached = |mut result: Value| {
+            if is_stateless {
+                (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+            }
+            complete(result)
+        };
+        let about = json!({ "name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION") });
+        let outcome = match method.as_str() {
+            _ if revision.is_some_and(|revision| !known.contains(&revision)) => {
+                let mut error = rpc::error(UNKNOWN_REVISION, "Unsupported protocol version");
+                error["data"] = json!({ "requested": revision, "supported": known });
+                Err(error)
+            }
+            "initialize" => Ok(json!({
+                "protocolVersion": WITH_HANDSHAKE.iter().find(|it| params["protocolVersion"] == **it).or(WITH_HANDSHAKE.last()),
+                "capabilities": { "tools": {} },
+                "serverInfo": about,
+                "instructions": INSTRUCTIONS,
+            })),
+            "server/discover" => Ok(uncached(json!({
+                "supportedVersions": known,
+                "capabilities": { "tools": {} },
+                "instructions": INSTRUCTIONS,
+                "_meta": { "io.modelcontextprotocol/serverInfo": about },
+            }))),
+            "ping" => Ok(complete(json!({}))),
+            "tools/list" => Ok(uncached(json!({ "tools": tools::describe(&self.gateway) }))),
+            "tools/call" => match self.call_tool(id.clone(), params, complete) {
+                Ok(()) => return,
+                Err(error) => Err(error),
+            },
+            _ => Err(rpc::error(rpc::NO_SUCH_METHOD, &format!("there is no method `{}`", excerpt(&method, 80)))),
+        };
+        rpc::reply(&id, outcome);
     }
 
-    /// One host also cancels every request that has been answered. Such a one is no longer open, so its call goes on.
-    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
-        if let Some(given_up) = notice.request_id.and_then(|id| locked(&self.open).remove(&id)) {
-            given_up.cancel();
-        }
+    /// Starts the tool on a thread of its own, which replies.
+    fn call_tool(
+        &self,
+        id: Value,
+        mut params: Value,
+        complete: impl Fn(Value) -> Value + Send + 'static,
+    ) -> Result<(), Value> {
+        let tool = TOOLS.iter().find(|tool| params["name"] == tool.name).ok_or_else(|| {
+            let name = excerpt(params["name"].as_str().unwrap_or_default(), 80);
+            let near = suggestion(&name, TOOLS.iter().map(|tool| tool.name));
+            rpc::error(rpc::BAD_PARAMETERS, &format!("there is no tool `{name}`{near}"))
+        })?;
+        let arguments = match params["arguments"].take() {
+            Value::Object(arguments) => arguments,
+            Value::Null => JsonObject::new(),
+            _ => return Err(rpc::error(rpc::BAD_PARAMETERS, "`arguments` must be an object")),
+        };
+        let (server, turn) = (self.clone(), Turn::new(self.gateway.clone()));
+        locked(&self.open).insert(id.clone(), turn.given_up.clone());
+        let answer = move || {
+            let (server, (done, outcome)) = (server, mpsc::channel());
+            // If it cannot start, `done` is dropped with it.
+            let _ = thread::Builder::new().spawn(move || drop(done.send((tool.run)(&turn, arguments))));
+            let reply = match outcome.recv_timeout(LAST_MOMENT) {
+                Ok(reply) => Ok(reply.unwrap_or_else(|error| Reply::error(&error.to_string()))),
+                Err(RecvTimeoutError::Disconnected) => Err(rpc::error(rpc::INTERNAL, "the tool ended with no result")),
+                Err(RecvTimeoutError::Timeout) => Ok(Reply::error(
+                    "this is taking longer than a host waits, and goes on in the server; \
+                     look with `task` at what came of it before you try again",
+                )),
+            };
+            // A request that was cancelled gets no reply.
+            if locked(&server.open).remove(&id).is_some() {
+                rpc::reply(&id, reply.map(|reply| complete(reply.into_result())));
+            }
+        };
+        thread::Builder::new().spawn(answer).map(drop).map_err(|error| rpc::error(rpc::INTERNAL, &error.to_string()))
     }
 }

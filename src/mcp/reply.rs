@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::JsonObject;
 use crate::base::text::printable;
 
 /// What a whole reply may take as JSON, in bytes. The strictest host passes on about 12,000.
@@ -42,7 +42,7 @@ impl Reply {
         Self { failed, ..self }
     }
 
-    pub(super) fn into_result(mut self) -> CallToolResult {
+    pub(super) fn into_result(mut self) -> Value {
         self.fields.retain(|_, value| !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)));
         let body = self.body.as_ref().map_or(0, |(_, body)| json!(body).to_string().len());
         fit(&mut self.fields, ROOM.saturating_sub(body));
@@ -59,10 +59,7 @@ impl Reply {
             let _ = write!(text, "{name} (all that follows):\n{body}");
             self.fields.insert(name.into(), body.into());
         }
-        let content = vec![ContentBlock::text(text)];
-        let mut result = if self.failed { CallToolResult::error(content) } else { CallToolResult::success(content) };
-        result.structured_content = Some(self.fields.into());
-        result
+        json!({ "content": [{ "type": "text", "text": text }], "structuredContent": self.fields, "isError": self.failed })
     }
 }
 

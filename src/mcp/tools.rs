@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use serde_json::{Value, json};
 
 use super::arguments::{self as takes, parse, schema};
 use super::reply::Reply;
-use super::views;
+use super::{JsonObject, views};
 use crate::base::units::CENTURY;
 use crate::call::Recording;
 use crate::exec::Cancel;
@@ -141,7 +141,7 @@ pub(super) static TOOLS: [Definition; 12] = [
     },
 ];
 
-pub(super) fn describe(gateway: &Confined) -> Vec<Tool> {
+pub(super) fn describe(gateway: &Confined) -> Vec<Value> {
     let commands_read = gateway.offers().iter().all(|cli| cli.is_agent || cli.only_reads || cli.fault.is_some());
     let describe = |tool: &Definition| {
         let (read_only, may_overwrite) = match tool.effect {
@@ -151,8 +151,9 @@ pub(super) fn describe(gateway: &Confined) -> Vec<Tool> {
             Effect::EndsACall => (false, false),
         };
         let reaches_out = may_overwrite || matches!(tool.effect, Effect::OfAgents);
-        let hints = ToolAnnotations::new().read_only(read_only).destructive(may_overwrite).open_world(reaches_out);
-        Tool::new(tool.name, tool.description, (tool.schema)()).annotate(hints)
+        let hints =
+            json!({ "readOnlyHint": read_only, "destructiveHint": may_overwrite, "openWorldHint": reaches_out });
+        json!({ "name": tool.name, "description": tool.description, "inputSchema": (tool.schema)(), "annotations": hints })
     };
     TOOLS.iter().map(describe).collect()
 }

@@ -23,6 +23,45 @@ fn an_answer_comes_with_a_receipt_that_verifies() {
 }
 
 #[test]
+fn an_odd_request_gets_a_reply_and_the_server_goes_on() {
+    let world = World::with_project();
+    let mut host = world.host("mcp");
+    let half = r#"{"name":"run_cli","arguments":{"cli":"tool","args":["out","half \ud83d"]}}"#;
+    for (line, pointer, expected) in [
+        (
+            format!(r#"{{"id":"a","method":"tools/call","params":{half}}}"#),
+            "/result/structuredContent/stdout",
+            json!("half \u{fffd}"),
+        ),
+        ("\u{feff}{\"id\":1,\"method\":\"ping\"}\r".into(), "/result", json!({})),
+        ("nonsense".into(), "/error/code", json!(-32700)),
+        ("[]".into(), "/error/code", json!(-32600)),
+        (r#"{"id":1,"method":"resources/list"}"#.into(), "/error/code", json!(-32601)),
+        (r#"{"id":1,"method":"tools/call","params":7}"#.into(), "/error/code", json!(-32602)),
+        (
+            r#"{"id":1,"method":"tools/call","params":{"name":"task","arguments":7}}"#.into(),
+            "/error/code",
+            json!(-32602),
+        ),
+    ] {
+        host.send(&line);
+        assert_eq!(host.next_message().pointer(pointer), Some(&expected), "{line}");
+    }
+}
+
+#[test]
+fn an_error_gives_advice_that_a_model_can_follow() {
+    let world = World::with_project();
+    world.spec("broken", "command = [");
+    let mut host = world.host("mcp");
+    host.fails("ask", json!({ "cli": "cladue", "prompt": "x" }), "`list_clis` names those");
+    host.fails("ask", json!({ "cli": "claude", "prompt": "x" }), "not installed outside the project");
+    let reply = host.request("tools/call", json!({ "name": "run_cli", "arguments": { "cli": "broken", "args": [] } }));
+    let shown = text(&reply["result"]["content"][0]["text"]);
+    assert!(shown.contains("\n    ") && !shown.contains("|\\n"), "{shown}");
+}
+
+#[test]
 fn the_revision_without_a_handshake_is_served_too() {
     let world = World::with_project();
     let mut host = Host::start(&mut world.command("mcp"));

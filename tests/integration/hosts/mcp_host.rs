@@ -72,6 +72,10 @@ impl Host {
         self.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params }));
     }
 
+    pub(crate) fn next_message(&mut self) -> Value {
+        (&mut self.replies).lines().next().expect("a message").unwrap().parse().unwrap()
+    }
+
     /// Every line of stdout must be a message.
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
         self.begin(method, params);
