@@ -6,6 +6,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::open_call::OpenCall;
@@ -13,6 +14,7 @@ use super::side_file::path_beside;
 use crate::call::SIDE_FILE_LIMIT;
 use crate::observe::Observer;
 use crate::plan::{Environment, format};
+use crate::spec::recipe::Pointer;
 use crate::spec::recipe_journal::Journal;
 
 const SIDE: &str = "{side}";
@@ -102,8 +104,20 @@ impl OpenCall<'_> {
                 bytes.filter_map(|mut it| observer.passes(&mut it, &journal.last).then_some(it)).last()
             }),
         };
+        let entry = if journal.keep.is_empty() { entry } else { only(&entry?, &journal.keep) };
         entry.filter(|entry| entry.len() as u64 <= SIDE_FILE_LIMIT)
     }
+}
+
+/// The entry with only these members, each where it was.
+fn only(entry: &[u8], members: &[Pointer]) -> Option<Vec<u8>> {
+    let (whole, mut kept) = (serde_json::from_slice::<Value>(entry).ok()?, serde_json::json!({}));
+    for Pointer { keys, .. } in members {
+        if let Some(value) = keys.iter().try_fold(&whole, |value, key| value.get(key)) {
+            *keys.iter().fold(&mut kept, |place, key| &mut place[key]) = value.clone();
+        }
+    }
+    serde_json::to_vec(&kept).ok()
 }
 
 fn ask_database(file: &Path, query: &str, started: i64, stdout: Option<&str>) -> rusqlite::Result<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::recipe::{Conditions, Rule};
+use super::recipe::{Conditions, Pointer, Rule};
 use super::values::{Many, Pattern};
 
 /// The CLI's own record of a run, such as its session file. One entry of it is kept in the log.
@@ -29,6 +29,9 @@ pub(crate) struct Journal {
     /// 1970, and `:stdout`.
     #[serde(default)]
     pub(crate) query: Option<String>,
+    /// Only these members of the entry are kept. By default all are.
+    #[serde(default)]
+    pub(crate) keep: Vec<Pointer>,
     /// They read the entry as one line, and give no event and no answer.
     #[serde(default)]
     pub(crate) rule: Vec<Rule>,
