@@ -70,7 +70,16 @@ fn perform(list: Vec<String>, args: &[String]) -> io::Result<()> {
             "side-folder" => {
                 let flag = next() + "=";
                 let folder = args.iter().find_map(|arg| arg.strip_prefix(&flag)).unwrap_or_default();
-                fs::write(format!("{folder}/{}", next()), fs::read(next())?)?;
+                let path = Path::new(folder).join(next());
+                // The gateway has to make the folder itself.
+                fs::metadata(folder)?;
+                path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+                fs::write(path, fs::read(next())?)?;
+            }
+            // Copies a file to the path in a variable, if that is set: `variable-file NAME FILE`.
+            "variable-file" => {
+                let (path, bytes) = (env::var_os(next()), fs::read(next())?);
+                path.into_iter().try_for_each(|path| fs::write(path, &bytes))?;
             }
             "cat" => io::copy(&mut io::stdin(), &mut io::stdout()).and_then(|_| say(""))?,
             "upper" => say(stdin_text()?.to_uppercase())?,

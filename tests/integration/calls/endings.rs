@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
+use rusqlite::Connection;
 use serde_json::Value;
 
-use crate::world::{World, source, text};
+use crate::world::{Launch, World, source, text};
 
 /// One cell of the table.
 pub(crate) struct Ending {
@@ -42,6 +44,23 @@ pub(crate) fn leave_side_file(cli: &str) -> &'static [&'static str] {
     }
 }
 
+/// Puts the file `journal` where this CLI keeps its own, or gives the stand-in's steps that do.
+fn leave_journal(world: &World, cli: &str) -> &'static [&'static str] {
+    let (journal, stdout) = (world.read("journal"), world.read("stdout"));
+    let session = Regex::new(r#""(?:sessionId|session_id)":"([^"]+)""#).unwrap().captures_iter(&stdout).last();
+    let session = session.as_ref().map_or("none", |found| &found[1]);
+    match cli {
+        "gemini" => return &["variable-file", "GEMINI_TELEMETRY_OUTFILE", "journal"],
+        "qwen" => return &["variable-file", "QWEN_TELEMETRY_OUTFILE", "journal"],
+        "vibe" => return &["side-folder", "--output-dir", "session/journal/1.jsonl", "journal"],
+        "copilot" => drop(world.write(&format!(".copilot/session-state/{session}/events.jsonl"), journal)),
+        "kimi" => drop(world.write(&format!(".kimi-code/sessions/project/{session}/agents/main/wire.jsonl"), journal)),
+        "crush" => Connection::open(world.write(".crush/crush.db", "")).unwrap().execute_batch(&journal).unwrap(),
+        _ => panic!("{cli} has no journal"),
+    }
+    &[]
+}
+
 /// What `ask` needs to start a CLI that can only approve every tool.
 pub(crate) fn required_access(cli: &str) -> &'static str {
     if matches!(cli, "crush" | "goose" | "kimi") { "--access full" } else { "" }
@@ -56,7 +75,7 @@ impl Ending {
     fn play(&self, folder: &Path) -> Value {
         let world = World::new();
         // The fixtures leave out empty files.
-        for part in ["stdout", "stderr", "usage"] {
+        for part in ["stdout", "stderr", "usage", "journal"] {
             world.write(part, fs::read(self.file(folder, part)).unwrap_or_default());
         }
         let exit = fs::read_to_string(self.file(folder, "exit")).unwrap();
@@ -64,9 +83,13 @@ impl Ending {
         if self.file(folder, "usage").exists() {
             script.extend(leave_side_file(&self.cli));
         }
+        if self.file(folder, "journal").exists() {
+            script.extend(leave_journal(&world, &self.cli));
+        }
         script.extend(["exit", exit.trim()]);
         world.play(&self.cli, &script);
-        world.json(&format!("ask {} x --json {}", self.cli, required_access(&self.cli)))
+        let mut ask = world.command(&format!("ask {} x --json {}", self.cli, required_access(&self.cli)));
+        ask.env("USERPROFILE", &world.home).ran().json()
     }
 
     /// Says how the recording in this folder differs from the table, if it does.
@@ -103,5 +126,13 @@ fn an_answer_that_goes_on_after_a_cut_is_whole() {
     for ending in documented().iter().filter(|ending| ending.name == "length-once") {
         let result = ending.play(&source("tests/fixtures/endings"));
         assert_eq!(text(&result["answer"]).trim_end(), "The first half and the rest.", "{}", ending.cli);
+    }
+}
+
+#[test]
+fn the_notice_that_our_telemetry_adds_to_stderr_is_no_reason() {
+    let folder = source("tests/fixtures/endings");
+    for ending in documented().iter().filter(|it| it.cli == "gemini" && it.file(&folder, "journal").exists()) {
+        assert!(!ending.play(&folder)["reasons"].to_string().contains("deprecated"), "{}", ending.name);
     }
 }
