@@ -7,6 +7,7 @@ pub(crate) mod changes;
 pub(crate) mod doctor;
 pub(crate) mod endings;
 pub(crate) mod following;
+pub(crate) mod journals;
 pub(crate) mod json_errors;
 pub(crate) mod library;
 pub(crate) mod missing_recipes;
