@@ -1,5 +1,5 @@
 //! The release binary beside its peers, taking turns. Linux only; it needs python3 with venv,
-//! openssl, ripgrep and 8 GB in the temporary folder.
+//! openssl, ripgrep, zip and 8 GB in the temporary folder.
 //!
 //!     cargo bench                 every workload
 //!     cargo bench -- start pipe   those whose names hold one of these words

@@ -221,8 +221,12 @@ fn memory(track: &Track) -> io::Result<()> {
 fn bundle(track: &Track) -> io::Result<()> {
     one_long_run(track, 1 << 30)?;
     track.shell("cli-gateway ask --task-id big claude x > /dev/null 2>&1; rm stream")?;
-    let lines = ["cli-gateway task big --bundle big.zip", "cli-gateway verify --bundle big.zip"];
-    track.race("Memory to bundle a task of 1 GiB, and to verify the bundle", 1, "", &lines)
+    let lines = [
+        "cli-gateway task big --bundle big.zip",
+        "sh -c 'zip -q -1 plain.zip .cli-gateway/logs/*.log'",
+        "cli-gateway verify --bundle big.zip",
+    ];
+    track.race("Bundling a task of 1 GiB, and verifying the bundle", 1, "", &lines)
 }
 
 fn silence(track: &Track) -> io::Result<()> {

@@ -29,3 +29,19 @@ impl<W: Write> CallEvents<W> {
         self.events.value(EventKind::Exit, conclusion);
     }
 }
+
+pub(super) struct Payloads<F>(pub(super) F);
+
+impl<F: FnMut(EventKind, &[u8])> Emit for Payloads<F> {
+    fn wants_events(&self) -> bool {
+        true
+    }
+
+    fn wants_raw(&self) -> bool {
+        false
+    }
+
+    fn event(&mut self, kind: EventKind, payload: &[u8]) {
+        self.0(kind, payload);
+    }
+}

@@ -37,7 +37,7 @@ use crate::base::files::{FnWriter, copy_all};
 use crate::base::text::shell_quote;
 use crate::log::{Log, STUB};
 use crate::model::{Context, Format, Result, State, Stream};
-use crate::observe::{Answer, Asides, Emit, Event, Findings, NoEvents, Observer, TEXT_WINDOW};
+use crate::observe::{Answer, Asides, Emit, Event, EventKind, Findings, NoEvents, Observer, TEXT_WINDOW};
 use crate::plan::{element_of, format};
 use crate::spec::recipe::Recipe;
 
@@ -194,6 +194,13 @@ impl Recording {
         self.write_events(&mut FnWriter(|lines: &[u8]| {
             serde_json::Deserializer::from_slice(lines).into_iter().try_for_each(|event| visit(event?))
         }))
+    }
+
+    /// Gives the kind of each event of the stream, and its fields as JSON. It is much quicker than reading whole events.
+    pub(crate) fn each_payload(&self, visit: impl FnMut(EventKind, &[u8])) -> io::Result<()> {
+        let found = self.observe(&mut events::Payloads(visit))?;
+        self.findings.get_or_init(|| found);
+        Ok(())
     }
 
     /// The call's events, from `question` to `exit`, derived with the recipe as it is today.

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::{io, thread};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ExportFormat, Gateway, Masking};
@@ -15,18 +16,18 @@ use crate::base::files::{self, copy_all};
 use crate::base::text::{count, excerpt, printable};
 use crate::call::Recording;
 use crate::log::{Log, file_name_of, is_record_name};
-use crate::model::{Context, Error, Result, Setting, State};
+use crate::model::{Context, Error, Result, State};
 use crate::registry::parse_recipe;
 use crate::share::bundle;
+use crate::share::bundle::secrets::SecretSearch;
 use crate::share::bundle::signature::Signer;
 use crate::share::bundle::{BundleWriter, LOGS, Manifest, references};
-use crate::share::mask::Redactor;
 use crate::store::ledger::history::Damage;
 use crate::store::{Among, Query, Store, ledger};
 use crate::task::Task;
 
-/// How many places of secrets a refusal names.
-const PLACES_SHOWN: usize = 20;
+/// Each of them holds its log open.
+const SEARCHES_WAITING: usize = 8;
 
 /// Which task to bundle, and how, for [`Gateway::bundle`].
 ///
@@ -60,7 +61,8 @@ impl BundleRequest {
 }
 
 /// A bundle that has been written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Bundled {
     /// The zip.
@@ -89,9 +91,10 @@ impl Gateway {
         let own = own_logs(&store, &request.task)?;
         let task = self.task_outline(&request.task)?;
         refuse_unready(&store, &task)?;
+        let masking = if request.with_secrets { Masking::Off } else { Masking::On };
+        let mut search = SecretSearch::new(self.task_redactor(&task, masking)?);
         let mut packer = Packer {
             writer: BundleWriter::create(&files::expand_home(&request.file))?,
-            redactor: self.task_redactor(&task, if request.with_secrets { Masking::Off } else { Masking::On })?,
             manifest: Manifest {
                 format: bundle::FORMAT,
                 task: task.id.clone(),
@@ -104,14 +107,22 @@ impl Gateway {
             store: &store,
             seals: BTreeMap::new(),
             elements: BTreeSet::new(),
-            secrets: Vec::new(),
             warnings: Vec::new(),
         };
-        packer.add_logs(&own)?;
-        packer.add_recipes(self)?;
-        packer.refuse_secrets()?;
-        packer.add_ledger(&task)?;
-        packer.add_views(self, &task)?;
+        let (to_search, queue) = mpsc::sync_channel(SEARCHES_WAITING);
+        // The search takes as long as all the rest, so it has a core of its own.
+        let (packed, searched) = thread::scope(|scope| {
+            let searching = thread::Builder::new().spawn_scoped(scope, || search.look_in_all(queue));
+            let packed = packer.add_logs(&own, to_search).and_then(|is_whole| match is_whole {
+                true => packer.add_ledger(&task).and_then(|()| packer.add_views(self, &task)),
+                false => Ok(()),
+            });
+            (packed, searching.and_then(|it| it.join().map_err(|_| io::Error::other("the search broke off"))))
+        });
+        packed?;
+        searched.doing(|| "look for secrets".into())??;
+        packer.add_recipes(self, &mut search)?;
+        search.refuse_any()?;
         if own_logs(&store, &task.id)? != own {
             return Err(Error::usage("the task went on while it was being bundled; try again when it has ended"));
         }
@@ -143,22 +154,20 @@ fn refuse_unready(store: &Store, task: &Task) -> Result<()> {
 struct Packer<'a> {
     store: &'a Store,
     writer: BundleWriter,
-    redactor: Redactor,
     manifest: Manifest,
     seals: BTreeMap<String, Option<String>>,
     elements: BTreeSet<String>,
-    /// Where masking would hide something.
-    secrets: Vec<String>,
     warnings: Vec<String>,
 }
 
 impl Packer<'_> {
-    /// The task's own logs, and those of other tasks that they rest on.
-    fn add_logs(&mut self, own: &BTreeSet<String>) -> Result<()> {
+    /// The task's own logs, and those of other tasks that they rest on. It gives `false` if the search for secrets
+    /// has ended early, which means a refusal.
+    fn add_logs(&mut self, own: &BTreeSet<String>, to_search: SyncSender<Arc<Recording>>) -> Result<bool> {
         let sizes = own.iter().filter_map(|id| self.store.path_of(id).metadata().ok());
         self.writer.check_room(sizes.map(|file| file.len()).sum())?;
         let (mut waiting, mut seen): (Vec<String>, _) = (own.iter().rev().cloned().collect(), own.clone());
-        while let Some(id) = waiting.pop().filter(|_| self.secrets.len() <= PLACES_SHOWN) {
+        while let Some(id) = waiting.pop() {
             let path = self.store.path_of(&id);
             if !own.contains(&id) && !path.exists() {
                 self.manifest.missing.insert(id);
@@ -168,35 +177,19 @@ impl Packer<'_> {
                 let why = "its name is not one that the gateway gives; give it back the name that it was made with";
                 return Err(Error::usage(printable(&format!("cannot bundle {}: {why}", path.display()))));
             }
-            let call = self.store.recipes.open(&path)?;
+            let call = Arc::new(self.store.recipes.open(&path)?);
+            if to_search.send(call.clone()).is_err() {
+                return Ok(false);
+            }
             if let Some(damage) = call.log.damage()?.filter(|_| !call.log.is_unsealed()) {
                 return Err(altered(&id, &damage));
             }
             waiting.extend(references::of(&call.log)?.into_iter().map(|it| it.id).filter(|id| seen.insert(id.clone())));
-            self.look_for_secrets(&call)?;
-            // Once there is a refusal to come, only the search goes on.
-            if self.secrets.is_empty() {
-                self.add_log(&call.log)?;
-            }
+            self.add_log(&call.log)?;
             self.elements.extend(call.log.header.record.is_none().then(|| call.log.header.element.clone()));
-            self.seals.insert(id, call.log.seal);
+            self.seals.insert(id, call.log.seal.clone());
         }
-        Ok(())
-    }
-
-    fn look_for_secrets(&mut self, call: &Recording) -> Result<()> {
-        let id = call.log.id();
-        for found in self.redactor.survey(call, PLACES_SHOWN + 1).at("read", call.path())? {
-            let part = found.stream.map_or("the log file".into(), |stream| format!("its {stream}"));
-            self.secrets.push(format!("{id}: line {} of {part}", found.line));
-        }
-        if self.redactor.finds_in_binary_hunks(call.log.text()).at("read", call.path())? {
-            self.secrets.push(format!("{id}: a binary file in its patch"));
-        }
-        if self.redactor.is_on() && call.log.trailer.is_none() {
-            self.secrets.push(format!("{id}: it was killed, so a reviewer could not mask its secret variables"));
-        }
-        Ok(())
+        Ok(true)
     }
 
     fn add_log(&mut self, log: &Log) -> Result<()> {
@@ -211,31 +204,16 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn add_recipes(&mut self, gateway: &Gateway) -> Result<()> {
+    fn add_recipes(&mut self, gateway: &Gateway, search: &mut SecretSearch) -> Result<()> {
         for element in &self.elements {
             let Some(text) = gateway.registry.recipe_text(element)? else { continue };
-            if self.redactor.text(&text) != text {
-                self.secrets.push(format!("the recipe of `{element}`"));
-            }
+            search.look_in_recipe(element, &text);
             let identity = format!("{element} {}", parse_recipe(element, &text)?.digest());
             let file = bundle::recipe_file(element, &Digest::of(identity.as_bytes()).sha256);
             self.writer.add_text(&file, &text)?;
             self.manifest.recipes.insert(element.clone(), file);
         }
         Ok(())
-    }
-
-    fn refuse_secrets(&self) -> Result<()> {
-        if self.secrets.is_empty() {
-            return Ok(());
-        }
-        let more = (self.secrets.len() > PLACES_SHOWN).then_some("and more".to_owned());
-        let places = self.secrets.iter().take(PLACES_SHOWN).chain(&more);
-        let places: String = places.map(|place| format!("  {}\n", printable(place))).collect();
-        let message = format!(
-            "a bundle holds its logs verbatim, and these places seem to hold secrets:\n{places}No bundle was written"
-        );
-        Err(Error::usage(message).with_setting(Setting::WithSecrets))
     }
 
     /// A new chain of just these logs' entries, since the folder's own names every other task's calls.

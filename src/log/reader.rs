@@ -12,6 +12,7 @@ use super::header::{self, Header, Sizes};
 use super::section::Section;
 use super::timing::{self, TimingEntry};
 use super::{END, SEAL, STDERR, STDOUT, Sibling, Trailer, is_running, python};
+use crate::base::files::{FnWriter, copy_all};
 use crate::model::{Context, Error, Result, State, Stream};
 
 /// Far above what any system lets a command line be.
@@ -184,6 +185,21 @@ impl Log {
     /// The file as it stands.
     pub(crate) fn text(&self) -> Section {
         self.whole.clone()
+    }
+
+    /// Writes the file with only the line breaks of each stream, so that every other line keeps its number.
+    pub(crate) fn write_frame(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        let mut done = 0;
+        // An unfinished log has all but stdout in other files.
+        for stream in &self.streams[..if self.trailer.is_some() { 3 } else { 1 }] {
+            if stream.range.start >= done && !stream.range.is_empty() {
+                copy_all(self.text().after(done).take(stream.range.start - done), out)?;
+                let breaks = |bytes: &[u8]| out.write_all(&vec![b'\n'; memchr::memchr_iter(b'\n', bytes).count()]);
+                copy_all(self.text().after(stream.range.start).take(stream.stored_len()), &mut FnWriter(breaks))?;
+                done = stream.range.end;
+            }
+        }
+        copy_all(self.text().after(done), out).map(drop)
     }
 
     /// The part of the file that the seal covers, with the streams still inside.

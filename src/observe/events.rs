@@ -3,17 +3,17 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::rules::{write_json, write_member};
 use crate::base::clock::Moment;
 use crate::spec::recipe::RuleKind;
 
 /// One thing that happened in a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(title = "cli-gateway event")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway event"))]
 #[non_exhaustive]
 pub struct Event {
     /// The version of this format: 1.
@@ -32,7 +32,7 @@ pub struct Event {
     pub kind: EventKind,
     /// The kind's own fields. An event from the stream also has its line in `raw`, that line's
     /// bytes in stdout as `span`, and the tool call that started its subagent in `parent`.
-    #[schemars(extend("properties" = payload_schema()))]
+    #[cfg_attr(test, schemars(extend("properties" = payload_schema())))]
     pub payload: Map<String, Value>,
 }
 
@@ -72,8 +72,9 @@ fn words(value: &Value) -> String {
     }
 }
 
+#[cfg(test)]
 fn payload_schema() -> Value {
-    json!({
+    serde_json::json!({
         "span": { "type": "array", "items": { "type": "integer", "minimum": 0 }, "minItems": 2, "maxItems": 2 },
         "text": { "type": "string" },
         "id": { "type": ["string", "null"] },
@@ -84,7 +85,8 @@ fn payload_schema() -> Value {
 }
 
 /// What sort of event an [`Event`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
@@ -132,6 +134,11 @@ pub(crate) trait Emit {
     /// Whether payloads are worth building.
     fn wants_events(&self) -> bool {
         false
+    }
+
+    /// Whether a payload is to repeat its line.
+    fn wants_raw(&self) -> bool {
+        true
     }
 
     fn event(&mut self, _kind: EventKind, _payload: &[u8]) {}

@@ -71,6 +71,8 @@ pub(crate) struct Findings {
     pub(crate) session_totals: Option<Usage>,
     /// Lines that no rule knew.
     pub(crate) notes: u64,
+    /// With those of subagents.
+    pub(crate) tool_calls: usize,
     /// The tool that was called last, until it ends.
     pub(crate) tool: Option<String>,
     pub(crate) warnings: Remarks,

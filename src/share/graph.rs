@@ -1,6 +1,5 @@
 //! A task as nodes and links.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{Failure, State, Usage, Verdict};
@@ -8,8 +7,9 @@ use crate::store::judgements::{ChainRun, Judgement};
 use crate::task::{Atom, Link, Task};
 
 /// A task's calls and the links between them, as `task ID --graph` prints them.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway task graph")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway task graph"))]
 pub(crate) struct TaskGraph {
     /// The task's id.
     pub task: String,
@@ -26,7 +26,8 @@ pub(crate) struct TaskGraph {
 }
 
 /// A call in a [`TaskGraph`].
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 #[non_exhaustive]
 // Nearly every node is a call, so boxing would save nothing.

@@ -4,6 +4,7 @@
 pub(crate) mod check;
 mod reader;
 pub(crate) mod references;
+pub(crate) mod secrets;
 pub(crate) mod signature;
 mod sums;
 mod writer;

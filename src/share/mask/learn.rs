@@ -13,6 +13,11 @@ use crate::log::secret_notes;
 use crate::model::{Format, Stream};
 use crate::observe::EventKind;
 
+#[derive(serde::Deserialize)]
+struct Words {
+    text: String,
+}
+
 /// A text that came in pieces, and where each of them starts.
 #[derive(Default)]
 struct Joined {
@@ -51,16 +56,16 @@ impl Redactor {
 
     fn learn_words(&mut self, call: &Recording) -> io::Result<()> {
         let mut words = Joined::default();
-        call.each_event(|event| {
-            match (event.kind, event.payload.get("text").and_then(Value::as_str)) {
-                (EventKind::Text | EventKind::Reasoning, Some(piece)) => self.join(&mut words, piece),
-                (EventKind::System, _) => {}
+        call.each_payload(|kind, payload| {
+            let is_words = matches!(kind, EventKind::Text | EventKind::Reasoning);
+            match is_words.then(|| serde_json::from_str::<Words>(&String::from_utf8_lossy(payload))) {
+                Some(Ok(piece)) => self.join(&mut words, &piece.text),
+                _ if kind == EventKind::System => {}
                 _ => {
                     let Joined { text, cuts } = std::mem::take(&mut words);
                     self.learn_pieces(&text, &cuts);
                 }
             }
-            Ok(())
         })?;
         self.learn_pieces(&words.text, &words.cuts);
         Ok(())

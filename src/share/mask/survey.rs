@@ -38,7 +38,6 @@ impl Redactor {
         self.learn(call)?;
         let (mut lines, mut in_streams, is_full) = (Vec::new(), HashSet::new(), Cell::new(false));
         for stream in Stream::ALL.map(Some).into_iter().chain([None]) {
-            let mut text = stream.map_or_else(|| call.log.text(), |stream| call.log.stream(stream));
             let mut report = |line, secret: &str| {
                 if lines.len() == most {
                     return;
@@ -55,6 +54,9 @@ impl Redactor {
                 }
             };
             self.stream_reporting(&mut io::sink(), Some(&mut report), |out| {
+                let Some(mut text) = stream.map(|stream| call.log.stream(stream)) else {
+                    return call.log.write_frame(out);
+                };
                 while !is_full.get() && copy_all((&mut text).take(WINDOW as u64), out)? > 0 {}
                 Ok(())
             })?;

@@ -136,14 +136,14 @@ fn facts(atom: &Atom, damage: Option<&str>, redactor: &mut Redactor) -> Vec<Fact
 }
 
 fn tools(call: &Recording, most: usize, redactor: &mut Redactor) -> io::Result<Tools> {
-    let mut tools = Tools::default();
+    let mut tools = Tools { total: call.findings()?.tool_calls, ..Tools::default() };
     // The place of each tool whose result may come in a later turn.
     let mut waiting = HashMap::new();
-    call.each_turn(|turn| {
+    let mut is_full = false;
+    let read = call.each_turn(|turn| {
         for entry in &turn.entries {
             let result = match &entry.content {
                 EntryContent::ToolCall(tool) => {
-                    tools.total += 1;
                     if tools.shown.len() < most {
                         waiting.insert(tool.id.clone(), tools.shown.len());
                         tools.shown.push(ToolView::new(tool, entry.position.depth > 0, redactor)?);
@@ -159,9 +159,11 @@ fn tools(call: &Recording, most: usize, redactor: &mut Redactor) -> io::Result<T
                 tools.shown[place].end(result, redactor)?;
             }
         }
-        Ok(())
-    })?;
-    Ok(tools)
+        // The rest may be gigabytes, and would only be counted.
+        is_full = tools.shown.len() == most && waiting.is_empty();
+        if is_full { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
+    });
+    if is_full { Ok(tools) } else { read.map(|()| tools) }
 }
 
 impl ToolView {

@@ -5,7 +5,6 @@ mod patch;
 
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::signature::Finding;
@@ -69,8 +68,9 @@ impl BundleClaims {
 }
 
 /// A bundle, held against what is claimed of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway bundle verification")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway bundle verification"))]
 #[non_exhaustive]
 pub struct BundleVerification {
     /// No check failed, and the report holds if one was given. It does not say that the work is good: see `accepted`.
