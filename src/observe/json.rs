@@ -16,8 +16,35 @@ struct Node {
     end: u32,
     /// The index of the first node after this one's contents.
     next: u32,
-    /// Whether it is a string that holds an escape. Any other is compared without being decoded.
-    escaped: bool,
+    /// For a string, its [`mark`], or [`UNKNOWN`] if it holds an escape. For an object, the [`bit`] of each key.
+    summary: u32,
+}
+
+/// No string has this mark, and it has every bit.
+const UNKNOWN: u32 = u32::MAX;
+
+/// Tells most strings apart without a look at all their bytes.
+#[inline(always)]
+fn mark(text: &[u8]) -> u32 {
+    let ends = text.first().zip(text.last()).map_or(0, |(first, last)| u32::from(*first) << 8 | u32::from(*last));
+    (text.len() as u32 & 0x7fff) << 16 | ends
+}
+
+/// Most keys that rules ask for are absent, which this shows at once.
+#[inline(always)]
+fn bit(mark: u32) -> u32 {
+    if mark == UNKNOWN { UNKNOWN } else { 1 << (mark.wrapping_mul(0x9e37_79b1) >> 27) }
+}
+
+/// Keys are short, so comparing their two ends beats a call of `memcmp`.
+#[inline(always)]
+fn same(one: &[u8], other: &[u8]) -> bool {
+    match one.len() {
+        length if length != other.len() => false,
+        4..=8 => one.first_chunk::<4>() == other.first_chunk() && one.last_chunk::<4>() == other.last_chunk(),
+        9..=16 => one.first_chunk::<8>() == other.first_chunk() && one.last_chunk::<8>() == other.last_chunk(),
+        _ => one == other,
+    }
 }
 
 /// Every value of a line in reading order. An object's keys and values take turns.
@@ -32,6 +59,7 @@ impl Tape {
         (skip_space(line, end) == line.len()).then_some(Json { line, tape: &self.0, index: 0 })
     }
 
+    #[inline(always)]
     fn value(&mut self, line: &mut [u8], start: usize, depth: usize) -> Option<usize> {
         let index = self.0.len();
         if depth > MAX_DEPTH || index > MAX_VALUES {
@@ -40,7 +68,7 @@ impl Tape {
         if *line.get(start)? == b'"' {
             return self.string(line, start);
         }
-        self.0.push(Node { start: start as u32, end: 0, next: 0, escaped: false });
+        self.0.push(Node { start: start as u32, end: 0, next: 0, summary: 0 });
         let word = |line: &[u8], word: &[u8]| line[start..].starts_with(word).then_some(start + word.len());
         let end = match line[start] {
             b'{' => self.contents(line, start, b'}', depth)?,
@@ -59,12 +87,13 @@ impl Tape {
         let plain = next_special(line, start + 1)?;
         let escaped = line[plain] != b'"';
         let end = if escaped { string_end(line, plain)? } else { plain + 1 };
-        self.0.push(Node { start: start as u32, end: end as u32, next: self.0.len() as u32 + 1, escaped });
+        let summary = if escaped { UNKNOWN } else { mark(&line[start + 1..plain]) };
+        self.0.push(Node { start: start as u32, end: end as u32, next: self.0.len() as u32 + 1, summary });
         Some(end)
     }
 
     fn contents(&mut self, line: &mut [u8], open: usize, close: u8, depth: usize) -> Option<usize> {
-        let mut at = skip_space(line, open + 1);
+        let (index, mut at) = (self.0.len() - 1, skip_space(line, open + 1));
         if *line.get(at)? == close {
             return Some(at + 1);
         }
@@ -72,6 +101,7 @@ impl Tape {
             if close == b'}' {
                 (*line.get(at)? == b'"').then_some(())?;
                 let end = self.string(line, at)?;
+                self.0[index].summary |= bit(self.0.last()?.summary);
                 at = skip_space(line, end);
                 (*line.get(at)? == b':').then_some(())?;
                 at = skip_space(line, at + 1);
@@ -86,7 +116,7 @@ impl Tape {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn skip_space(line: &[u8], mut at: usize) -> usize {
     while matches!(line.get(at), Some(b' ' | b'\t' | b'\r' | b'\n')) {
         at += 1;
@@ -95,7 +125,7 @@ fn skip_space(line: &[u8], mut at: usize) -> usize {
 }
 
 /// The position of the next quote, backslash or control byte, found eight bytes at a time.
-#[inline]
+#[inline(always)]
 fn next_special(line: &[u8], mut at: usize) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
     while let Some(word) = line.get(at..).and_then(<[u8]>::first_chunk::<8>) {
@@ -178,26 +208,37 @@ pub(super) struct Json<'a> {
 }
 
 impl<'a> Json<'a> {
+    #[inline(always)]
     pub(super) fn range(self) -> Range<usize> {
         self.tape[self.index].start as usize..self.tape[self.index].end as usize
     }
 
+    #[inline(always)]
     pub(super) fn raw(self) -> &'a [u8] {
         &self.line[self.range()]
     }
 
+    #[inline(always)]
     pub(super) fn is_null(self) -> bool {
-        self.raw()[0] == b'n'
+        self.first_byte() == b'n'
     }
 
+    #[inline(always)]
     pub(super) fn is_array(self) -> bool {
-        self.raw()[0] == b'['
+        self.first_byte() == b'['
     }
 
+    #[inline(always)]
     pub(super) fn is_string(self) -> bool {
-        self.raw()[0] == b'"'
+        self.first_byte() == b'"'
     }
 
+    #[inline(always)]
+    fn first_byte(self) -> u8 {
+        self.line[self.tape[self.index].start as usize]
+    }
+
+    #[inline(always)]
     fn children(self) -> impl Iterator<Item = Self> {
         let (mut next, end) = (self.index + 1, self.tape[self.index].next as usize);
         std::iter::from_fn(move || {
@@ -218,13 +259,17 @@ impl<'a> Json<'a> {
         self.children().skip(keys).step_by(keys + 1)
     }
 
+    #[inline(always)]
     pub(super) fn get(self, key: &str) -> Option<Self> {
-        if self.is_array() {
-            return self.children().nth(key.parse().ok()?);
+        let (Node { next: end, summary, .. }, mark) = (self.tape[self.index], mark(key.as_bytes()));
+        match self.first_byte() {
+            b'{' if summary & bit(mark) != 0 => {}
+            b'[' => return self.item(key),
+            _ => return None,
         }
-        let (mut index, end) = (self.index + 1, self.tape[self.index].next as usize);
-        while index < end {
-            if (Self { index, ..self }).is(key) {
+        let mut index = self.index + 1;
+        while index < end as usize {
+            if (Self { index, ..self }).has_text(key, mark) {
                 return Some(Self { index: index + 1, ..self });
             }
             index = self.tape[index + 1].next as usize;
@@ -232,17 +277,25 @@ impl<'a> Json<'a> {
         None
     }
 
+    fn item(self, place: &str) -> Option<Self> {
+        self.children().nth(place.parse().ok()?)
+    }
+
     /// Whether this is a string with just this text.
     #[inline(always)]
     pub(super) fn is(self, text: &str) -> bool {
-        let Node { start, end, escaped, .. } = self.tape[self.index];
-        if escaped {
-            return self.decodes_to(text);
+        self.is_string() && self.has_text(text, mark(text.as_bytes()))
+    }
+
+    /// Of a string. One without an escape is compared without being decoded.
+    #[inline(always)]
+    fn has_text(self, text: &str, mark: u32) -> bool {
+        match self.tape[self.index] {
+            Node { summary: UNKNOWN, .. } => self.decodes_to(text),
+            Node { summary, start, end, .. } => {
+                summary == mark && same(&self.line[start as usize + 1..end as usize - 1], text.as_bytes())
+            }
         }
-        // Keys are short and mostly differ in their first byte, so a plain loop beats a call of `memcmp`.
-        (end - start) as usize == text.len() + 2
-            && self.is_string()
-            && self.raw()[1..].iter().zip(text.as_bytes()).all(|(own, wanted)| own == wanted)
     }
 
     #[cold]
@@ -264,7 +317,14 @@ impl<'a> Json<'a> {
     }
 
     pub(super) fn number(self) -> Option<f64> {
-        let starts_number = matches!(self.raw()[0], b'-' | b'0'..=b'9');
+        // Counts of tokens are most of what is read.
+        if let digits @ [b'0'..=b'9', ..] = self.raw()
+            && digits.len() < 16
+            && digits.iter().all(u8::is_ascii_digit)
+        {
+            return Some(digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')) as f64);
+        }
+        let starts_number = matches!(self.first_byte(), b'-' | b'0'..=b'9');
         std::str::from_utf8(Some(self.raw()).filter(|_| starts_number)?).ok()?.parse().ok()
     }
 }

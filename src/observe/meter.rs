@@ -55,6 +55,7 @@ impl Meter {
         self.interim[figure as usize] = None;
     }
 
+    #[inline]
     pub(super) fn read_interim(&mut self, rule: &Rule, scope: Scope<'_>) {
         if rule.interim.is_empty() {
             return;

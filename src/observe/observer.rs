@@ -201,7 +201,7 @@ impl<'r> Observer<'r> {
     }
 
     /// Applies rules to a document that is no part of the stream, and returns whether one of them closes it.
-    fn read_aside(&mut self, rules: &[Rule], document: Option<Vec<u8>>) -> bool {
+    fn read_aside(&mut self, rules: &'r [Rule], document: Option<Vec<u8>>) -> bool {
         let mut document = document.unwrap_or_default();
         let start = if document.starts_with(BOM) { BOM.len() } else { 0 };
         self.tape.scan(&mut document[start..]).is_some_and(|line| {

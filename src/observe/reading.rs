@@ -7,7 +7,7 @@ use super::answer::Draft;
 use super::events::{Emit, EventKind};
 use super::findings::{Findings, Open};
 use super::lines::LineBuffer;
-use super::rule_index::RuleIndex;
+use super::rule_index::{Candidate, RuleIndex};
 use super::rules::{Found, Scope, write_member, write_raw};
 use crate::spec::recipe::{Recipe, Rule, RuleKind};
 
@@ -22,7 +22,7 @@ pub(super) struct Reading<'r> {
     pub(super) draft: Draft,
     tools: Open,
     background: Open,
-    marks: BTreeSet<String>,
+    marks: BTreeSet<&'r str>,
     pub(super) understood: bool,
     /// Whether a closing line has come, and nothing has reopened the work.
     pub(super) closed: bool,
@@ -62,9 +62,9 @@ impl<'r> Reading<'r> {
     }
 
     /// Applies the rules of a side file to its document, and returns whether one of them closes it.
-    pub(super) fn side_file(&mut self, rules: &[Rule], scope: Scope<'_>) -> bool {
+    pub(super) fn side_file(&mut self, rules: &'r [Rule], scope: Scope<'_>) -> bool {
         let mut closed = false;
-        each_match(rules.chunks(1), scope, |rule, scope| {
+        each_match(&RuleIndex::new(rules), scope, |rule, scope| {
             if self.has_marks_for(rule) {
                 self.learn(rule, scope);
                 closed |= rule.closes;
@@ -101,13 +101,13 @@ impl<'r> Reading<'r> {
         self.plain_run = 0;
     }
 
-    pub(super) fn json(&mut self, index: &RuleIndex<'_>, scope: Scope<'_>, span: Range<u64>, out: &mut dyn Emit) {
+    pub(super) fn json(&mut self, index: &RuleIndex<'r>, scope: Scope<'_>, span: Range<u64>, out: &mut dyn Emit) {
         self.end_plain_run(out);
         self.last_line_closed = false;
         let recipe = self.recipe;
         let parent = recipe.parent.as_ref().and_then(|pointer| scope.words(pointer));
         let (mut known, mut emitted) = (false, false);
-        each_match(index.groups_for(scope), scope, |rule, scope| {
+        each_match(index, scope, |rule, scope| {
             known = true;
             if !self.has_marks_for(rule) {
                 return;
@@ -129,6 +129,7 @@ impl<'r> Reading<'r> {
             if let Some(kind) = rule.kind.filter(|_| is_news) {
                 self.emit(kind.into(), Some(rule), scope, parent.as_deref(), &span, out);
                 self.found.notes += u64::from(kind == RuleKind::Note);
+                self.found.tool_calls += usize::from(kind == RuleKind::ToolCall);
                 emitted = true;
             }
         });
@@ -141,7 +142,7 @@ impl<'r> Reading<'r> {
     }
 
     fn has_marks_for(&self, rule: &Rule) -> bool {
-        rule.if_marked.iter().all(|mark| self.marks.contains(mark))
+        rule.if_marked.iter().all(|mark| self.marks.contains(mark.as_str()))
     }
 
     /// Tracks open tools and tasks. Returns false for a tool call that was already announced.
@@ -168,9 +169,9 @@ impl<'r> Reading<'r> {
     }
 
     /// Notes what a line of the main conversation says about the call as a whole.
-    fn learn(&mut self, rule: &Rule, scope: Scope<'_>) {
-        self.marks.retain(|mark| !rule.unmarks.contains(mark));
-        self.marks.extend(rule.marks.iter().cloned());
+    fn learn(&mut self, rule: &'r Rule, scope: Scope<'_>) {
+        rule.unmarks.iter().for_each(|mark| _ = self.marks.remove(mark.as_str()));
+        self.marks.extend(rule.marks.iter().map(String::as_str));
         let found = &mut self.found;
         for (name, fact) in [("session_id", &mut found.session_id), ("model", &mut found.model)] {
             if let Some(value) = scope.named(rule, name).filter(Found::is_string) {
@@ -237,7 +238,7 @@ impl<'r> Reading<'r> {
         rule.into_iter().for_each(|rule| scope.write_fields(rule, &mut self.payload));
         parent.iter().for_each(|parent| write_member(&mut self.payload, "parent", parent));
         let raw = scope.line.raw();
-        if !scope.placement.oversize && raw.len() <= self.raw_budget {
+        if out.wants_raw() && !scope.placement.oversize && raw.len() <= self.raw_budget {
             self.raw_budget -= raw.len();
             write_raw(&mut self.payload, "raw", raw);
         }
@@ -253,16 +254,19 @@ impl<'r> Reading<'r> {
 }
 
 /// Visits each rule that matches. The rules of a group share one pass over their array.
-fn each_match<'a, 'r: 'a>(
-    groups: impl Iterator<Item = &'r [Rule]>,
-    scope: Scope<'a>,
-    mut visit: impl FnMut(&'a Rule, Scope<'a>),
-) {
-    for rules in groups {
-        let items = rules[0].each.as_ref().and_then(|each| scope.find(each)).into_iter().flat_map(|list| list.items());
-        for item in items.map(Some).chain(rules[0].each.is_none().then_some(None)) {
+fn each_match<'a, 'r: 'a>(index: &RuleIndex<'r>, scope: Scope<'a>, mut visit: impl FnMut(&'r Rule, Scope<'a>)) {
+    for group in index.groups_for(scope) {
+        let mut try_on = |item| {
             let scope = Scope { item, ..scope };
-            rules.iter().filter(|rule| scope.matches(rule)).for_each(|rule| visit(rule, scope));
+            for Candidate { rule, tests } in group {
+                if tests.iter().all(|(pointer, test)| scope.passes(pointer, test)) && scope.suits(rule) {
+                    visit(rule, scope);
+                }
+            }
+        };
+        match &group[0].rule.each {
+            None => try_on(None),
+            Some(each) => scope.find(each).into_iter().flat_map(|list| list.items()).map(Some).for_each(try_on),
         }
     }
 }

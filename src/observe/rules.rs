@@ -50,9 +50,13 @@ impl<'a> Found<'a> {
 
 impl<'a> Scope<'a> {
     /// A null counts as absent.
+    #[inline(always)]
     pub(super) fn find(self, pointer: &Pointer) -> Option<Json<'a>> {
-        let root = if pointer.in_item { self.item? } else { self.line };
-        pointer.keys.iter().try_fold(root, |json, key| json.get(key)).filter(|json| !json.is_null())
+        let mut json = if pointer.in_item { self.item? } else { self.line };
+        for key in &pointer.keys {
+            json = json.get(key)?;
+        }
+        if json.is_null() { None } else { Some(json) }
     }
 
     pub(super) fn words(self, pointer: &Pointer) -> Option<Cow<'a, str>> {
@@ -83,14 +87,24 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn holds(self, conditions: &Conditions) -> bool {
-        conditions.iter().all(|(pointer, test)| passes(self.find(pointer), test))
+        conditions.iter().all(|(pointer, test)| self.passes(pointer, test))
     }
 
-    pub(super) fn matches(self, rule: &'a Rule) -> bool {
+    #[inline(always)]
+    pub(super) fn passes(&self, pointer: &Pointer, test: &Test) -> bool {
+        // Most pointers lead nowhere, and most other tests are for a text.
+        match (test, self.find(pointer)) {
+            (Test::Text(text), found) => found.is_some_and(|json| json.is(text)),
+            (Test::Present { present }, found) => *present == found.is_some(),
+            (_, found) => passes(found, test),
+        }
+    }
+
+    /// What a rule asks besides its `when`.
+    pub(super) fn suits(self, rule: &'a Rule) -> bool {
         // Without its text the event would be a lie, so the line becomes a note.
         let has_text = || self.named(rule, "text").is_some_and(|text| text.is_string());
-        self.holds(&rule.when)
-            && (rule.unless.is_empty() || !self.holds(&rule.unless))
+        (rule.unless.is_empty() || !self.holds(&rule.unless))
             && (!matches!(rule.kind, Some(RuleKind::Text | RuleKind::Reasoning)) || has_text())
     }
 
