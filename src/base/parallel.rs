@@ -29,6 +29,14 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) 
     results.into_iter().flatten().collect()
 }
 
+/// Does two jobs at once, or one after the other if no thread can start.
+pub(crate) fn both<A: Send, B>(one: impl Fn() -> A + Sync, other: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (aside, other) = (thread::Builder::new().spawn_scoped(scope, &one), other());
+        (aside.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(&one), other)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

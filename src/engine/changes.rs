@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::open_call::OpenCall;
 use super::overlaps::Presence;
+use crate::base::parallel;
 use crate::log::{Sibling, Trailer};
 use crate::model::{Context, Result};
 use crate::plan::Environment;
@@ -62,12 +63,17 @@ impl OpenCall<'_> {
             |(trees, start): (Trees, TreeId)| Ok([start, trees.keep(&trees.read(workspace.root(), after.paths())?)?]);
         let kept: Option<Result<_>> = kept.map(keep);
         let overlaps = presence.leave().at("read in", self.log_dir())?;
-        let mut comparison = workspace.compare(&before, &after)?;
+        let name_both = || {
+            let name = before.name();
+            [name.clone(), if before == after { name } else { after.name() }]
+        };
+        let ([before_name, after_name], comparison) = parallel::both(name_both, || workspace.compare(&before, &after));
+        let mut comparison = comparison?;
         comparison.add_patch_to(&mut self.writer).at("add the patch to", &self.path)?;
-        let (files, before_name) = (std::mem::take(&mut comparison.files), before.name());
+        let files = std::mem::take(&mut comparison.files);
         let changes = RecordedChanges {
             root: workspace.root().to_string_lossy().into(),
-            after: if files.is_empty() { before_name.clone() } else { after.name() },
+            after: after_name,
             before: before_name,
             overlaps,
             files,

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{CheckRun, Tried};
@@ -21,8 +20,9 @@ pub(crate) const ACCEPTANCE: &str = "acceptance";
 pub(crate) const ABOUT_TESTS: [&str; 4] = ["checks", "old_tests", "proof", "hidden"];
 
 /// How work was judged.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(title = "cli-gateway acceptance")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway acceptance"))]
 #[non_exhaustive]
 pub struct Acceptance {
     /// The task's id.
@@ -80,7 +80,8 @@ pub struct Acceptance {
 }
 
 /// One thing that must hold for work to be accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Criterion {
     /// `order`, `delegates`, `authors`, `scope`, `checks`, `old_tests`, `proof`, `hidden` or `report`.
@@ -95,7 +96,8 @@ pub struct Criterion {
 }
 
 /// A file that changed since the order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct JudgedFile {
     /// From the work tree's root, with `/`.
@@ -114,7 +116,8 @@ pub struct JudgedFile {
 }
 
 /// A call during which a file changed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Author {
     /// The call's id.
@@ -199,7 +202,7 @@ impl Acceptance {
     /// Notes the bytes that each file of the work has in this tree.
     pub(crate) fn note_blobs(&mut self, tree: &TreeState) {
         for file in &mut self.files {
-            file.blob = tree.get(&file.path.as_str().into()).map(|content| content.id.clone());
+            file.blob = tree.get(&file.path.as_str().into()).map(|content| content.id.to_string());
         }
     }
 

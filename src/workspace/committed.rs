@@ -45,7 +45,7 @@ impl Workspace {
             for (path, content) in listed.doing(|| format!("read the commit {commit:.12} in {}", folder.display()))?.0 {
                 let path = place.join(path.as_bytes());
                 match content.mode {
-                    SUBMODULE => waiting.push((path, content.id)),
+                    SUBMODULE => waiting.push((path, content.id.to_string())),
                     _ => drop(files.0.insert(path, content)),
                 }
             }

@@ -10,6 +10,7 @@ use super::hashing::MAX_CONTENT;
 use super::trees::{Tree, TreeId, Trees};
 use super::{Content, TreePath, TreeState, Workspace};
 use crate::base::files::Scratch;
+use crate::base::parallel;
 use crate::log::Writer;
 use crate::model::{ChangeStatus, ChangedFile, Changes, Context, Result};
 
@@ -146,7 +147,7 @@ impl Workspace {
         let contents = |path| before.get(path).into_iter().chain(after.get(path));
         let at_hand = self.blobs_at_hand(paths.iter().flat_map(contents))?;
         let patched: Vec<&TreePath> =
-            paths.iter().filter(|path| contents(path).all(|content| at_hand.contains(&content.id))).collect();
+            paths.iter().filter(|path| contents(path).all(|content| at_hand.contains(&*content.id))).collect();
 
         let change = |path: &TreePath| FileChange {
             path: path.clone(),
@@ -190,10 +191,14 @@ impl Workspace {
 
     fn sides(&self, paths: &[&TreePath], before: &TreeState, after: &TreeState) -> io::Result<Sides<'_>> {
         let (old_index, new_index) = (self.private.scratch(), self.private.scratch());
-        for (index, state) in [(&old_index, before), (&new_index, after)] {
-            self.fill_index(&index.0, paths.iter().filter_map(|path| Some((*path, state.get(path)?))))?;
-        }
-        let tree = self.private.command(&self.root, &old_index.0).args(["write-tree", "--missing-ok"]).output()?;
+        let fill = |index: &Scratch, state: &TreeState| {
+            self.fill_index(&index.0, paths.iter().filter_map(|path| Some((*path, state.get(path)?))))
+        };
+        let write_tree =
+            || self.private.command(&self.root, &old_index.0).args(["write-tree", "--missing-ok"]).output();
+        let (filled, tree) =
+            parallel::both(|| fill(&new_index, after), || fill(&old_index, before).and_then(|()| write_tree()));
+        let tree = filled.and(tree)?;
         Ok(Sides { workspace: self, old_tree: String::from_utf8_lossy(&tree).trim().into(), new_index })
     }
 }

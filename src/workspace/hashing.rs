@@ -12,12 +12,15 @@ use sha2::Digest;
 use super::git::GitCommand;
 use super::{Content, TreePath, TreeState, Workspace};
 use crate::base::files::{FnWriter, copy_all};
+use crate::base::parallel;
 use crate::base::units::show_size;
 
 /// Of a larger file, only the id is kept.
 pub(super) const MAX_CONTENT: u64 = 32 << 20;
 /// The most that one snapshot keeps of the files that differ from the index.
 const MAX_STORED: u64 = 1 << 30;
+const FEW_FILES: usize = 16;
+const SMALL_FILE: u64 = 128 << 10;
 /// A file that was written this lately could be written again without its time changing.
 const TIME_GRAIN: Duration = Duration::from_secs(2);
 
@@ -50,25 +53,31 @@ pub(super) struct Hashed {
     pub(super) content: Content,
 }
 
+type Contents = BTreeMap<TreePath, Content>;
+
 /// The files and links that are to be read.
 pub(super) type Files<'a> = [(&'a TreePath, &'a Metadata)];
 
 impl Workspace {
     /// Gives each file's content. With `store`, those that differ from `indexed` are kept for a patch.
-    pub(super) fn hash(
-        &self,
-        files: &Files<'_>,
-        indexed: &TreeState,
-        store: bool,
-    ) -> io::Result<BTreeMap<TreePath, Content>> {
+    pub(super) fn hash(&self, files: &Files<'_>, indexed: &TreeState, store: bool) -> io::Result<Contents> {
         let small: Vec<_> = files.iter().copied().filter(|(_, file)| file.len() <= MAX_CONTENT).collect();
         // Most tracked files that look touched are not, so they are first only hashed.
         let to_hash: Vec<_> = small.iter().copied().filter(|(path, _)| !store || indexed.get(path).is_some()).collect();
-        let mut found = self.add(&to_hash, indexed, false)?;
+        let hash = || self.add(&to_hash, indexed, false);
+        // Storing a few files in vain takes less time than waiting to hear which have changed.
+        let are_few = small.len() <= FEW_FILES && small.iter().all(|(_, file)| file.len() <= SMALL_FILE);
+        let (found, stored) = match store && are_few && !to_hash.is_empty() {
+            true => parallel::both(hash, || Some(self.add(&small, indexed, true))),
+            false => (hash(), None),
+        };
+        let mut found = found?;
         if store {
             let differs = |path: &TreePath| indexed.get(path).is_none_or(|known| found.get(path) != Some(known));
             let to_store: Vec<_> = small.iter().copied().filter(|(path, _)| differs(path)).collect();
-            self.store(&to_store, indexed, &mut found)?;
+            let mut stored = stored.unwrap_or_else(|| self.store(&to_store, indexed))?;
+            stored.retain(|path, _| differs(path));
+            self.take_stored(stored, &mut found)?;
         }
         // What is left is too large, or has a name that git will not take, such as `.GIT`.
         for (path, file) in files {
@@ -81,15 +90,19 @@ impl Workspace {
         Ok(found)
     }
 
-    fn store(&self, files: &Files<'_>, indexed: &TreeState, found: &mut BTreeMap<TreePath, Content>) -> io::Result<()> {
+    fn store(&self, files: &Files<'_>, indexed: &TreeState) -> io::Result<Contents> {
         if files.iter().map(|(_, file)| file.len()).sum::<u64>() > MAX_STORED {
             let limit = show_size(MAX_STORED);
             return Err(io::Error::other(format!(
                 "its uncommitted files take more than {limit}; commit or ignore some"
             )));
         }
+        self.add(files, indexed, true)
+    }
+
+    fn take_stored(&self, stored: Contents, found: &mut Contents) -> io::Result<()> {
         let mut keep_crlf = Vec::new();
-        for (path, content) in self.add(files, indexed, true)? {
+        for (path, content) in stored {
             // git leaves CRLF alone in a file that was committed with it, which it can tell only while it sees the
             // repository's objects.
             if found.get(&path).is_some_and(|hashed| hashed.id != content.id) {
@@ -110,7 +123,7 @@ impl Workspace {
     }
 
     /// Adds the files to a new index that has just their old entries, from which git takes modes and line ends.
-    fn add(&self, files: &Files<'_>, indexed: &TreeState, write: bool) -> io::Result<BTreeMap<TreePath, Content>> {
+    fn add(&self, files: &Files<'_>, indexed: &TreeState, write: bool) -> io::Result<Contents> {
         if files.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -153,7 +166,7 @@ impl Workspace {
             (_, true, false) => 0o100_644,
             (_, false, _) => indexed.map_or(0o100_644, |content| content.mode),
         };
-        Ok(Some(Content { mode, id }))
+        Ok(Some(Content { mode, id: id.into() }))
     }
 }
 

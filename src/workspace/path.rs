@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::excerpt;
 
 /// From the tree's root, with `/`. The root itself is empty. In JSON it is quoted as git quotes it.
+/// Copies share their bytes, since each state of a large tree names nearly the same files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Quoted", into = "Quoted")]
-pub(crate) struct TreePath(Vec<u8>);
+pub(crate) struct TreePath(Arc<[u8]>);
 
 /// The letters of C's escapes, and the bytes that they stand for.
 const ESCAPES: [(u8, u8); 9] =
@@ -21,7 +23,7 @@ impl TreePath {
     /// `None` if the path is not inside the root.
     pub(crate) fn relative(root: &Path, path: &Path) -> Option<Self> {
         let parts: Vec<&[u8]> = path.strip_prefix(root).ok()?.iter().map(|part| part.as_encoded_bytes()).collect();
-        Some(Self(parts.join(&b'/')))
+        Some(Self(parts.join(&b'/').into()))
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {
@@ -37,7 +39,7 @@ impl TreePath {
     }
 
     pub(crate) fn join(&self, inner: &[u8]) -> Self {
-        Self(if self.0.is_empty() { inner.into() } else { [&self.0, inner].join(&b'/') })
+        Self(if self.0.is_empty() { inner.into() } else { [&self.0, inner].join(&b'/').into() })
     }
 
     pub(crate) fn name(&self) -> &[u8] {
@@ -94,7 +96,7 @@ impl TreePath {
             bytes.push(byte);
             rest = &after[skipped..];
         }
-        Self(bytes)
+        Self(bytes.into())
     }
 }
 
@@ -127,13 +129,13 @@ impl fmt::Display for TreePath {
 
 impl From<&str> for TreePath {
     fn from(text: &str) -> Self {
-        Self(text.into())
+        Self(text.as_bytes().into())
     }
 }
 
 impl From<Vec<u8>> for TreePath {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+        Self(bytes.into())
     }
 }
 

@@ -129,7 +129,8 @@ fn write_sequence(history: &History, reader: &mut PatchReader<'_>, out: &mut dyn
     for step in edits(history) {
         let mut new = end.clone();
         // Between a deletion and an addition, both of text, the file is empty and git reads no id.
-        new.content.id = step.new.as_ref().map_or_else(|| "e".repeat(end.content.id.len()), |it| it.content.id.clone());
+        new.content.id =
+            step.new.as_ref().map_or_else(|| "e".repeat(end.content.id.len()).into(), |it| it.content.id.clone());
         let has_hunks = step.section.is_some_and(|section| section.body.is_some() && !section.is_binary);
         // A section that neither adds, edits nor moves is an error to git.
         if old.is_some() && step.section.is_some_and(|section| section.body.is_none()) {

@@ -26,7 +26,7 @@ fn files() -> impl Strategy<Value = Files> {
 fn tree_of(files: &Files) -> Tree {
     let mut tree = Tree::default();
     for (name, text) in files {
-        tree.files.set(&name.as_str().into(), Some(&Content { mode: 0o100_644, id: text.clone() }));
+        tree.files.set(&name.as_str().into(), Some(&Content { mode: 0o100_644, id: text.as_str().into() }));
     }
     tree
 }

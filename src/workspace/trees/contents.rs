@@ -15,7 +15,7 @@ impl Trees {
     /// A file with these bytes, and the mode of another. It lasts only if a tree with it is kept.
     pub(crate) fn file_with(&self, bytes: Vec<u8>, like: &Content) -> Result<Content> {
         let id = self.bare().args(["hash-object", "-w", "--stdin"]).input(bytes).text();
-        Ok(Content { mode: like.mode, id: id.at("write in", &self.objects)? })
+        Ok(Content { mode: like.mode, id: id.at("write in", &self.objects)?.into() })
     }
 
     /// Which text files hold which of these phrases, as whole words.

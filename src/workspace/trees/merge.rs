@@ -61,8 +61,8 @@ impl Trees {
     }
 
     fn renames(&self, gone: &TreeState, new: &TreeState) -> io::Result<BTreeMap<TreePath, TreePath>> {
-        let known = self.known(gone.iter().map(|(_, content)| content.id.as_str()))?;
-        let gone = gone.clone().only(|path| gone.get(path).is_some_and(|content| known.contains(&content.id)));
+        let known = self.known(gone.iter().map(|(_, content)| &*content.id))?;
+        let gone = gone.clone().only(|path| gone.get(path).is_some_and(|content| known.contains(&*content.id)));
         let sides = [self.write_tree(&gone)?, self.write_tree(new)?];
         let diff = self.bare().args(["diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R"]);
         let listed = diff.args(sides).output()?;
@@ -89,7 +89,7 @@ impl Trees {
             _ if same(Some(ours), base) || same(Some(ours), Some(theirs)) => (theirs.id.clone(), theirs.mode == LINK),
             _ if same(Some(theirs), base) => (ours.id.clone(), ours.mode == LINK),
             Some(base) => match self.merge_lines([ours, base, theirs])? {
-                Some(id) => (id, false),
+                Some(id) => (id.into(), false),
                 None => return Ok(None),
             },
             None => return Ok(None),
@@ -104,7 +104,7 @@ impl Trees {
 
     /// The id of the merged text. `None` if the edits meet, a side is no text, or the base was not kept.
     fn merge_lines(&self, sides: [&Content; 3]) -> io::Result<Option<String>> {
-        if sides.iter().any(|side| side.mode == LINK) || self.known([sides[1].id.as_str()].into_iter())?.is_empty() {
+        if sides.iter().any(|side| side.mode == LINK) || self.known([&*sides[1].id].into_iter())?.is_empty() {
             return Ok(None);
         }
         let (copies, result) = (sides.map(|_| self.private.scratch()), self.private.scratch());

@@ -66,7 +66,7 @@ impl<'a> Rescue<'a> {
     fn has_copy(&self, path: &TreePath, file: &Metadata) -> bool {
         let id = |place: &Path, file: &Metadata, uses_sha256| raw_id(place, file, uses_sha256).ok();
         let (place, original) = (path.under(self.worktree), path.under(self.origin));
-        let is_known = |known: &Content| id(&place, file, known.id.len() == 64).as_ref() == Some(&known.id);
+        let is_known = |known: &Content| id(&place, file, known.id.len() == 64).as_deref() == Some(&*known.id);
         let is_original = |other: Metadata| {
             other.file_type() == file.file_type()
                 && other.len() == file.len()
