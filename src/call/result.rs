@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Conclusion, Recording};
@@ -14,8 +13,9 @@ use crate::plan::DEFAULT_TAIL;
 use crate::workspace::RecordedChanges;
 
 /// What happened in one call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(title = "cli-gateway result")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway result"))]
 #[non_exhaustive]
 pub struct GatewayResult {
     /// The log's file name, less `.log`.
@@ -98,7 +98,7 @@ pub struct GatewayResult {
     pub seal: Option<String>,
     /// The log file.
     #[serde(serialize_with = "lossy")]
-    #[schemars(with = "String")]
+    #[cfg_attr(test, schemars(with = "String"))]
     pub log_path: PathBuf,
 }
 

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,7 +14,8 @@ use crate::model::Verdict;
 /// An agent's turn is what its model said, the tools that it called, and all that happened until
 /// they had ended, its subagents' work included. A turn that grows past 1,000 entries or about
 /// 8 MiB goes on as another.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Turn {
     /// Whose turn it is.
     pub speaker: Speaker,
@@ -24,7 +24,8 @@ pub(crate) struct Turn {
 }
 
 /// Whose [`Turn`] it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Speaker {
     /// Whoever made the call. This turn holds the question.
@@ -36,7 +37,8 @@ pub(crate) enum Speaker {
 }
 
 /// One thing that happened in a [`Turn`].
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct TurnEntry {
     /// When it happened, and in which subagent.
     pub position: Position,
@@ -45,7 +47,8 @@ pub(crate) struct TurnEntry {
 }
 
 /// When something happened in a call, and in which subagent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Position {
     /// The `seq` of the event that it came from.
     pub seq: u64,
@@ -58,7 +61,8 @@ pub(crate) struct Position {
 }
 
 /// What a [`TurnEntry`] holds. A text that was too long for an event is empty; the log has all of it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum EntryContent {
     /// What was asked.
@@ -130,7 +134,8 @@ pub(crate) enum EntryContent {
 }
 
 /// A tool call, with its result.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ToolCall {
     /// The CLI's id for it. Empty if it gave none.
     pub id: String,
@@ -145,7 +150,8 @@ pub(crate) struct ToolCall {
 }
 
 /// What a tool gave back.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ToolResult {
     /// The id of its [`ToolCall`].
     pub id: String,

@@ -1,14 +1,14 @@
 //! What a run of a chain gives.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::call::GatewayResult;
 use crate::model::{Spend, Usage};
 
 /// What happened in one run of a chain.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(title = "cli-gateway chain result")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway chain result"))]
 #[non_exhaustive]
 pub struct ChainResult {
     /// The run's task id.
@@ -41,7 +41,8 @@ pub struct ChainResult {
 }
 
 /// What happened to one step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StepResult {
     /// The step's id.
@@ -61,7 +62,8 @@ pub struct StepResult {
 }
 
 /// Whether a step passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]

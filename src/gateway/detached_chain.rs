@@ -1,6 +1,5 @@
 //! `chain --detach`: starting a chain that outlives its caller.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
@@ -9,8 +8,9 @@ use crate::chain::{Chain, ChainWatcher};
 use crate::model::Result;
 
 /// A chain that runs in another process. [`Gateway::detach_chain`] gives one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway detached chain")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway detached chain"))]
 pub(crate) struct DetachedChain {
     /// The run's task id.
     pub task: String,

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::thread;
 use std::time::Duration;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
@@ -61,7 +60,8 @@ impl DoctorRequest {
 }
 
 /// What was found out about one CLI.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Diagnosis {
     /// The CLI's name.

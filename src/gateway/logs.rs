@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
@@ -12,7 +11,8 @@ use crate::store::Filter;
 use crate::store::judgements::Judgement;
 
 /// One call, as `logs --json` prints it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ListedCall {
     /// The call's result.
     #[serde(flatten)]

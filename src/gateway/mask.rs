@@ -1,6 +1,5 @@
 //! Masking secrets in a text, and the choice to mask a view or an export.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
@@ -19,7 +18,8 @@ pub enum Masking {
 }
 
 /// A text with its secrets masked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct MaskedText {
     /// The text, with `[REDACTED]` for each secret.
     pub text: String,
@@ -28,7 +28,8 @@ pub(crate) struct MaskedText {
 }
 
 /// What there is to know about a view or an export that has been written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Written {
     /// How many different secrets were masked.

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
@@ -21,8 +20,9 @@ use crate::store::{Among, Query, Store};
 const POLL: Duration = Duration::from_millis(20);
 
 /// Where a task stands after [`Gateway::wait_for_task`].
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway task status")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway task status"))]
 pub(crate) struct TaskStatus {
     /// The task's id.
     pub task: String,

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gateway;
@@ -28,7 +27,8 @@ pub(crate) enum UsageKey {
 }
 
 /// What the calls with the same keys have spent. A key that they were not grouped by is absent.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 #[allow(clippy::option_option, reason = "a key is absent, null or known")]
 pub(crate) struct UsageGroup {

@@ -4,14 +4,14 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
 use crate::base::text::count;
 
 /// What one call or several have spent. Unlike [`Usage`], it holds estimates, and says what it leaves out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Spend {
     /// How many calls it covers.

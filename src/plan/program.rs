@@ -18,7 +18,8 @@ const EXTENSIONS: [&str; 4] = ["com", "exe", "bat", "cmd"];
 const EMFILE: i32 = 24;
 
 /// What kind of file a command leads to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]

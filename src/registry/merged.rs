@@ -107,7 +107,8 @@ impl MergedSpec {
         }
         if layers.len() > 1 || spec.observe.as_ref().is_some_and(|recipe| recipe.extends.is_some()) {
             let failed = |error| Error::invalid(format!("the specs of `{name}` cannot be merged: {error}"));
-            spec = flatten(&layers, &layers_of, 0)?.try_into().map_err(failed)?;
+            // By way of text, since a second deserializer for every type of a spec would be compiled too.
+            spec = toml::from_str(&flatten(&layers, &layers_of, 0)?.to_string()).map_err(failed)?;
         }
         Ok(Self { name: name.to_owned(), spec, layers, policies, commands, cwd })
     }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::cli::Access;
-use super::values::{EnvName, Limit, Many, PathText, Pattern, Scalar};
+use super::values::{EnvName, Limit, Many, PathText, Scalar};
 
 /// The largest chain file.
 pub(crate) const MAX_FILE: u64 = 4 << 20;
@@ -15,9 +14,10 @@ pub(crate) const MAX_ITEMS: usize = 10_000;
 pub(crate) const MAX_TRIES: u32 = 100;
 
 /// Calls whose outputs feed one another.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-#[schemars(title = "cli-gateway chain")]
+#[cfg_attr(test, schemars(title = "cli-gateway chain"))]
 pub(crate) struct ChainFile {
     /// The start of each run's task id. Default: the file's stem.
     pub(crate) task: Option<String>,
@@ -31,7 +31,8 @@ pub(crate) struct ChainFile {
 }
 
 /// What a run and its resumes may spend. Once one is spent, no further call starts.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Budget {
     /// US dollars, as the CLIs report them.
@@ -43,7 +44,8 @@ pub(crate) struct Budget {
 }
 
 /// A call of a registered CLI, or a patch to apply.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Step {
     /// Letters, digits, `_` and `-`. Default: `step1`, `step2` and so on.
@@ -106,7 +108,8 @@ pub(crate) struct Step {
 }
 
 /// The step runs once for each item of this list, or of the list that this expression gives.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a list, or an expression such as \"steps.files.lines\"")]
 pub(crate) enum ForEach {
     Expression(String),
@@ -114,7 +117,8 @@ pub(crate) enum ForEach {
 }
 
 /// A CLI's name, or one with arguments and a model of its own.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, deny_unknown_fields, expecting = "expected a CLI's name, or { cli, args, model }")]
 pub(crate) enum Fallback {
     Name(String),
@@ -127,7 +131,8 @@ pub(crate) enum Fallback {
 }
 
 /// Which one item of a `for_each` stands for the step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Pick {
     /// The first that passes. The others are cancelled.
@@ -137,7 +142,8 @@ pub(crate) enum Pick {
 }
 
 /// A call that must pass for the step to pass.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Check {
     /// The name of a spec.
@@ -158,14 +164,16 @@ pub(crate) struct Check {
 }
 
 /// `"pipe"` streams the previous step's stdout while both run.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Bond {
     Pipe,
 }
 
 /// What must hold for the step to pass.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Expect {
     /// The exit codes that pass. Default: 0.
@@ -176,7 +184,7 @@ pub(crate) struct Expect {
     /// Regular expressions that must match somewhere in the output.
     // Kept as text, because one that is compiled can take megabytes.
     #[serde(default)]
-    #[schemars(with = "Many<Pattern>")]
+    #[cfg_attr(test, schemars(with = "Many<super::values::Pattern>"))]
     pub(crate) matches: Many<String>,
     /// A JSON Schema file, from the chain file's folder, that the output must satisfy.
     pub(crate) schema: Option<PathText>,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
@@ -15,9 +14,10 @@ pub(crate) const MAX_FILE: u64 = 1 << 20;
 pub(crate) const MAX_PROMPT: u64 = 64 << 20;
 
 /// How cli-gateway runs one CLI. The file's stem is its name, and every key is optional.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-#[schemars(title = "cli-gateway spec")]
+#[cfg_attr(test, schemars(title = "cli-gateway spec"))]
 pub(crate) struct Spec {
     /// One line for `registry list`.
     pub(crate) description: Option<String>,
@@ -60,7 +60,8 @@ pub(crate) struct Spec {
 }
 
 /// What the child's stdout is while it is recorded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Display, EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, Display, EnumString)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
@@ -73,7 +74,8 @@ pub enum CaptureVia {
 }
 
 /// What the child gets on stdin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display, EnumString)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
@@ -87,7 +89,8 @@ pub enum StdinMode {
 }
 
 /// Which arguments may be passed. The policy of every layer must hold, so a later one only tightens.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Policy {
     /// The subcommand must be one of these.
@@ -113,7 +116,8 @@ pub(crate) struct Policy {
 }
 
 /// What a policy adds for some subcommands.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SubcommandPolicy {
     /// The subcommands. Default: every one.
@@ -138,7 +142,8 @@ impl SubcommandPolicy {
 }
 
 /// A dash and one character, such as `-m`.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub(crate) struct ShortFlag(pub(crate) char);
 
@@ -158,7 +163,8 @@ impl TryFrom<String> for ShortFlag {
 }
 
 /// How `doctor` checks the CLI.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Probe {
     /// Arguments that print the version. Default: `["--version"]`.
@@ -174,7 +180,8 @@ impl Probe {
 }
 
 /// How `ask` and a chain's `prompt` reach the CLI.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Prompt {
     /// Arguments that start a headless run.
@@ -199,7 +206,8 @@ pub(crate) struct Prompt {
 
 /// How the CLI is kept from the project's own settings, whose hooks and plugins would run outside every level. It
 /// applies over MCP, where the caller may have written them.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Untrusted {
     /// Arguments that make it ignore them.
@@ -212,7 +220,19 @@ pub(crate) struct Untrusted {
 
 /// How much an agent may change. Each level allows all that the one before it does.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema, Display, EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -227,7 +247,8 @@ pub enum Access {
 }
 
 /// How the CLI is held to each level of access. A level that is left out is refused.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AccessLevels {
     /// What stops every write, also those of a shell command.
@@ -248,7 +269,8 @@ pub(crate) struct AccessLevels {
 }
 
 /// What stands in for `edit` under an order with checks: the same, and a shell that runs just those commands.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CheckAccess {
     /// How one command is allowed. `{command}` stands for it.
@@ -268,7 +290,8 @@ impl AccessLevels {
 }
 
 /// The arguments that set a level or a model, or a table of arguments and variables.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, deny_unknown_fields, expecting = "expected a list of arguments, or a table with `args` and `env`")]
 pub(crate) enum Level {
     Args(Vec<String>),
@@ -293,7 +316,8 @@ impl Level {
 }
 
 /// How the prompt travels. Default: on stdin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Via {
     Stdin,

@@ -1,14 +1,14 @@
 //! `.cli-gateway.toml`: a project's own terms.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const PROJECT_FILE: &str = ".cli-gateway.toml";
 
 /// The terms by which work on a project is judged. Globs are as in `.gitignore`, and all starts at the tree's root.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-#[schemars(title = "cli-gateway project file")]
+#[cfg_attr(test, schemars(title = "cli-gateway project file"))]
 pub(crate) struct ProjectFile {
     /// Commands that must pass. No shell runs them.
     pub(crate) checks: Vec<String>,

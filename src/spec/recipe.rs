@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::recipe_journal::Journal;
@@ -12,7 +11,8 @@ use crate::base::digest::Digest;
 use crate::model::{Failure, Verdict};
 
 /// How to make the CLI print a JSON stream, and how to read it.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Recipe {
     /// Starts from another spec's recipe: the built-in one of that name, if there is one.
@@ -55,7 +55,8 @@ pub(crate) struct Recipe {
 }
 
 /// A JSON file in which the CLI reports its outcome.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SideFile {
     /// The gateway names the file with `FLAG=PATH`.
@@ -72,7 +73,8 @@ pub(crate) struct SideFile {
 }
 
 /// What one kind of line means.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Rule {
     /// A rule replaces the one of the same name in the recipe that is extended.
@@ -139,7 +141,8 @@ pub(crate) struct Rule {
 pub(crate) type Conditions = BTreeMap<Pointer, Test>;
 
 /// A value to equal, a list of such values, `{ present = true }` or `{ matches = "regex" }`.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(expecting = "expected a value, a list of values, { present = BOOL } or { matches = \"VALID REGEX\" }")]
 pub(crate) enum Test {
@@ -152,7 +155,8 @@ pub(crate) enum Test {
 }
 
 /// A pointer, a list of pointers (the first found), `{ value = ... }` or `{ any = [conditions] }`.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(
     expecting = "expected a JSON Pointer such as \"/body/text\", a list of them, { value = ... } or { any = [{ POINTER = TEST }] }"
@@ -164,7 +168,8 @@ pub(crate) enum Field {
 }
 
 /// A JSON Pointer into the line (`/a/0/b`), or into the item of `each` (`@/b`).
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Pointer {
     pub(crate) in_item: bool,
@@ -185,7 +190,8 @@ impl TryFrom<String> for Pointer {
 }
 
 /// A pointer to a number. `*` stands for every member, and a `-` in front takes the number off.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Term {
     pub(crate) pointer: Pointer,
@@ -215,9 +221,10 @@ impl From<Pointer> for String {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Kind")]
+#[cfg_attr(test, schemars(rename = "Kind"))]
 pub(crate) enum RuleKind {
     System,
     Text,
@@ -229,7 +236,8 @@ pub(crate) enum RuleKind {
     Note,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Figure {
     InputTokens,
@@ -238,7 +246,8 @@ pub(crate) enum Figure {
     CostUsd,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum BadVerdict {
     Failed,
@@ -246,7 +255,8 @@ pub(crate) enum BadVerdict {
 }
 
 /// Output of the CLI, and what the recipe must make of it.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Sample {
     /// One or more lines of stdout.

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::{Conditions, Pointer, Rule};
 use super::values::{Many, Pattern};
 
 /// The CLI's own record of a run, such as its session file. One entry of it is kept in the log.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Journal {
     /// Where it is: the first of these that leads to a file. A path may start with `~`, `$VARIABLE`, `...` for the
@@ -38,7 +38,8 @@ pub(crate) struct Journal {
 }
 
 /// Any one of these counts.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct UsersChoices {
     /// Variables that are set, besides those of `env`.

@@ -1,6 +1,5 @@
 //! The part of a recipe that reads plain text.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::BadVerdict;
@@ -8,7 +7,8 @@ use super::values::{Many, Pattern};
 use crate::model::Failure;
 
 /// Patterns for plain text. Each sees 4 KiB.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct TextRules {
     /// Text at the start of stdout that is no part of the answer.
@@ -22,7 +22,8 @@ pub(crate) struct TextRules {
 }
 
 /// What some words mean.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TextRule {
     /// Where to look. Default: `answer`.
@@ -51,7 +52,8 @@ impl TextRule {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Place {
     /// The start of the answer.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A regular expression.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
-pub(crate) struct Pattern(#[schemars(with = "String")] pub(crate) regex::Regex);
+pub(crate) struct Pattern(#[cfg_attr(test, schemars(with = "String"))] pub(crate) regex::Regex);
 
 impl TryFrom<String> for Pattern {
     type Error = regex::Error;
@@ -19,9 +19,10 @@ impl TryFrom<String> for Pattern {
 }
 
 /// The test runners of one language. Every file applies to every check, since a runner may be behind any command.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-#[schemars(title = "cli-gateway runner")]
+#[cfg_attr(test, schemars(title = "cli-gateway runner"))]
 pub(crate) struct RunnerFile {
     /// Globs of test files and their data.
     pub(crate) tests: Vec<String>,
@@ -53,7 +54,8 @@ pub(crate) struct RunnerFile {
     pub(crate) find: Vec<Find>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OwnFolder {
     /// The variable is set if the tree's root has this file.
@@ -62,7 +64,8 @@ pub(crate) struct OwnFolder {
     pub(crate) name: String,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Arguments {
     /// It is held against the check's words, with the program by its bare name.
@@ -78,7 +81,8 @@ pub(crate) struct Arguments {
 }
 
 /// Each pattern is held against one line, without its colours.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Output {
     /// The others count from the first line that matches this.
@@ -101,7 +105,8 @@ pub(crate) struct Output {
     pub(crate) noise: Option<Pattern>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Case {
     /// How the test went.
@@ -110,7 +115,8 @@ pub(crate) struct Case {
     pub(crate) line: Pattern,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CaseEnding {
     Passed,
@@ -120,7 +126,8 @@ pub(crate) enum CaseEnding {
     NotLoaded,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Find {
     /// Each is a file on disk, or a glob that matches one of the tree's.

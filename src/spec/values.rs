@@ -1,11 +1,11 @@
 //! Values that check themselves as they are parsed, so that a fault gets its line.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::time::Duration;
 
+#[cfg(test)]
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, IntoDeserializer};
@@ -14,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::base::units;
 
 /// A string, or a number or boolean written without quotes.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a string, a number or a boolean")]
 pub(crate) enum Scalar {
     Text(String),
@@ -35,9 +36,10 @@ impl fmt::Display for Scalar {
 }
 
 /// Seconds, or a string with a unit: `600`, `"10m"`.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "Scalar", into = "f64")]
-#[schemars(extend("type" = ["number", "string"]))]
+#[cfg_attr(test, schemars(extend("type" = ["number", "string"])))]
 pub(crate) struct Limit(pub(crate) Duration);
 
 impl TryFrom<Scalar> for Limit {
@@ -55,9 +57,10 @@ impl From<Limit> for f64 {
 }
 
 /// Bytes, or a string with a unit: `4096`, `"64MiB"`.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "Scalar")]
-#[schemars(extend("type" = ["number", "string"]))]
+#[cfg_attr(test, schemars(extend("type" = ["number", "string"])))]
 pub(crate) struct Size(pub(crate) u64);
 
 impl TryFrom<Scalar> for Size {
@@ -69,7 +72,8 @@ impl TryFrom<Scalar> for Size {
 }
 
 /// A path or a program's name. Write Windows paths in 'single quotes'.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub(crate) struct PathText(pub(crate) String);
 
@@ -90,7 +94,8 @@ impl TryFrom<String> for PathText {
 }
 
 /// The name of an environment variable.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub(crate) struct EnvName(pub(crate) String);
 
@@ -106,9 +111,10 @@ impl TryFrom<String> for EnvName {
 }
 
 /// A regular expression.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
-pub(crate) struct Pattern(#[schemars(with = "String")] pub(crate) regex::bytes::Regex);
+pub(crate) struct Pattern(#[cfg_attr(test, schemars(with = "String"))] pub(crate) regex::bytes::Regex);
 
 impl TryFrom<String> for Pattern {
     type Error = String;
@@ -179,8 +185,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
     }
 }
 
+#[cfg(test)]
 impl<T: JsonSchema> JsonSchema for Many<T> {
-    fn schema_name() -> Cow<'static, str> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
         format!("Many{}", T::schema_name()).into()
     }
 

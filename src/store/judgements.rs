@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::index::of_kinds;
@@ -22,7 +21,8 @@ pub(crate) const APPLY: &str = "apply";
 const UNJUDGED: &str = "unjudged";
 
 /// What a chain made of one step.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Judgement {
     /// The step's id.
@@ -74,7 +74,8 @@ impl Judgement {
 }
 
 /// One run of a chain, as its latest resume left it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ChainRun {
     /// The run's id, which its resumes share.

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::standing::{Assessment, Facts, Standing};
@@ -17,7 +16,8 @@ use crate::store::ledger::history::History;
 use crate::store::{Query, Row, Store};
 
 /// What is known of a task without reading its logs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TaskSummary {
     /// The task's id.
@@ -32,7 +32,8 @@ pub struct TaskSummary {
 }
 
 /// One line of the list of tasks, as `task --json` prints it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ListedTask {
     /// Its id and its calls.

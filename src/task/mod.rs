@@ -8,7 +8,6 @@ pub(crate) mod standing;
 
 use std::collections::{HashMap, HashSet};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::call_status::CallStatus;
@@ -39,7 +38,8 @@ pub(crate) fn unreadable_call(fault: &Error) -> String {
 }
 
 /// One call of a [`Task`]: its result, with the keys that the Python tool gave an atom.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Atom {
     /// The call's result.
@@ -100,7 +100,8 @@ impl Atom {
 }
 
 /// How one call depends on another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum LinkKind {
@@ -113,7 +114,8 @@ pub enum LinkKind {
 }
 
 /// One call's dependence on another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Link {
     /// The id of the call that is depended on. It may belong to another task.
@@ -125,8 +127,9 @@ pub struct Link {
 }
 
 /// The calls that share a task id, as `task ID --json` prints them.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway task")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway task"))]
 #[non_exhaustive]
 pub struct Task {
     /// The task's id.

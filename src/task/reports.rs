@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Result, Verdict};
@@ -17,7 +16,8 @@ const TEXT_SECTION: &str = "report";
 const SHOWN: usize = 5;
 
 /// What came of one report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ReportOutcome {
@@ -36,7 +36,8 @@ pub enum ReportOutcome {
 }
 
 /// An operator's report, as the hook judged it when the operator stopped.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct OperatorReport {
     /// The task's id. If none was found, `unassigned-` and the agent's id.

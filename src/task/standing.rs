@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::reports::{OperatorReport, REPORT, ReportOutcome};
@@ -15,9 +14,8 @@ use crate::work::acceptance::{ACCEPTANCE, Acceptance};
 use crate::work::order::{AMENDMENT, BLOCKED, DROP, ORDER, Order};
 
 /// Where a task stands. Later versions may add others.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -94,7 +92,8 @@ pub(super) struct Facts<'a> {
 }
 
 /// A standing, with its reasons.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Assessment {
     /// Where the task stands.

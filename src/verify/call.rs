@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::echo;
@@ -63,7 +62,8 @@ impl Claims {
 }
 
 /// Whether the record bears out what was claimed of a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum VerificationStatus {
@@ -76,7 +76,8 @@ pub enum VerificationStatus {
 }
 
 /// One call, held against what is claimed of it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Verification {
     /// The status is `verified`.
@@ -91,7 +92,8 @@ pub struct Verification {
 }
 
 /// What a [`Verification`] is about.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 #[non_exhaustive]
 pub enum Subject {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::log::{Log, id_of};
@@ -12,7 +11,8 @@ use crate::store::Store;
 use crate::store::ledger::{self, LedgerKind};
 
 /// What is wrong with one file of a log folder, or worth knowing about it.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FolderFinding {
     /// The id of a call or a record, or the ledger's name.
@@ -22,7 +22,8 @@ pub struct FolderFinding {
 }
 
 /// How a whole log folder compares with its ledger.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FolderVerification {
     /// Whether there are no failures.

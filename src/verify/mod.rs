@@ -10,11 +10,11 @@ pub use call::{Claims, Subject, Verification, VerificationStatus};
 pub(crate) use evidence::Evidence;
 pub use folder::{FolderFinding, FolderVerification};
 pub use report::{ReportCall, ReportClaim, ReportVerification};
-use schemars::JsonSchema;
 use serde::Serialize;
 
 /// One thing that was claimed, and what the record says to it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Check {
     /// What was claimed.

@@ -1,12 +1,12 @@
 //! What a chain will do, as far as that is known before it runs.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::node::{Feeder, Items, Node};
 
 /// One step of a chain that has been checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PlannedStep {
     /// The step's id.

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgMatches, Command};
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::advice;
@@ -15,14 +14,16 @@ use crate::base::text::printable;
 use crate::model::{Error, Setting};
 
 /// Why the gateway could not do what it was asked. Under `--json` it is the last line of stderr.
-#[derive(Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway error")]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway error"))]
 pub(crate) struct Failure {
     /// The error.
     error: Facts,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Facts {
     /// What sort of error it is. A later version may add kinds.
     kind: Kind,
@@ -46,7 +47,8 @@ struct Facts {
     status: i32,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     /// A command or an option is unknown, missing, or cannot go with another.
@@ -66,7 +68,8 @@ enum Kind {
     Io,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 enum Cause {
     NotFound,

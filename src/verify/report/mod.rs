@@ -13,7 +13,6 @@ pub(crate) mod search;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::citation::{Finder, check_field};
@@ -35,7 +34,8 @@ pub(crate) const MAX_REPORT: u64 = 4 << 20;
 const PROSE: &str = "Prose is not judged: only receipts, and the block quotes that follow them.";
 
 /// One claim of a report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReportClaim {
     /// The report's line that makes it, from 1.
@@ -52,7 +52,8 @@ pub struct ReportClaim {
 }
 
 /// A call that a report cites, or leaves out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReportCall {
     /// The call's id.
@@ -75,8 +76,9 @@ impl ReportCall {
 }
 
 /// A report, held against the record.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[schemars(title = "cli-gateway report verification")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway report verification"))]
 #[non_exhaustive]
 pub struct ReportVerification {
     /// It has a receipt, and no claim is false.

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::printable;
@@ -12,7 +11,8 @@ use crate::plan::{Options, Planner, Target};
 use crate::work::Desk;
 
 /// The file that a command led to when the order was made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SealedProgram {
     /// The absolute path that is run.
@@ -31,7 +31,8 @@ impl std::fmt::Display for SealedProgram {
 }
 
 /// A command that must pass for the work to be accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct OrderCheck {
     /// The command as it was given.

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Bench;
@@ -18,7 +17,8 @@ use crate::workspace::trees::{Tree, TreeId, Work};
 use crate::workspace::{Globs, TreePath, list};
 
 /// How the checks went before the work.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Baseline {
     /// How many tests passed.
@@ -50,7 +50,8 @@ impl Baseline {
 }
 
 /// One check, as the judge ran it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CheckRun {
     /// The command as the terms have it.

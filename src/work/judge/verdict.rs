@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, Excuses, Fault, FaultKind, Outcome, Run, Setback, TestId};
@@ -14,7 +13,8 @@ use crate::workspace::{Globs, TreePath};
 const MOST_FAULTS: usize = 200;
 
 /// How the tests went on the work.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TestSummary {
     /// How many pass.

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Order;
@@ -21,7 +20,8 @@ use crate::workspace::TreePath;
 pub(crate) const AMENDMENT: &str = "amendment";
 
 /// A change to an order's terms.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Amendment {
     /// What was changed, as options of the command.

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::opened::Ordered;
@@ -19,7 +18,8 @@ use crate::workspace::trees::TreeId;
 use crate::workspace::{TreePath, TreeState, worktree};
 
 /// An order that was closed by [`Gateway::drop_order`](crate::Gateway::drop_order).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DroppedOrder {
     /// The task's id.

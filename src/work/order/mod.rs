@@ -14,7 +14,6 @@ use std::time::Duration;
 
 pub(crate) use amend::AMENDMENT;
 pub use amend::Amendment;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
@@ -39,8 +38,9 @@ pub(crate) const TREE_SECTION: &str = "tree";
 const LOCKS: &str = ".orders";
 
 /// What a task is to achieve, who is to do it, and how the work will be judged.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(title = "cli-gateway order")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(title = "cli-gateway order"))]
 #[non_exhaustive]
 pub struct Order {
     /// The task's id.
@@ -75,7 +75,8 @@ pub struct Order {
 }
 
 /// A CLI that an order gives work to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Delegate {
     /// Its registered name.

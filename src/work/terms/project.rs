@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Sealer;
@@ -100,7 +99,8 @@ impl Desk {
 }
 
 /// The project's file, after [`Gateway::init`](crate::Gateway::init).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Initialized {
     /// Where it is.
