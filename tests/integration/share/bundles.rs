@@ -588,12 +588,13 @@ fn a_played_patch_stays_inside_the_work_tree() {
 }
 
 #[test]
-fn the_bundle_of_format_1_still_verifies() {
+fn a_bundle_of_each_format_still_verifies() {
     let Some(world) = World::new().with_keygen() else { return };
-    let fixture = source("tests/fixtures/bundle-1");
-    let mut verify = world.command("verify --json --bundle fix-login.zip --signers signers.txt --report report.md");
-    let found = verify.current_dir(fixture).ran().exits(0).json();
-    assert_has!(found, {"ok": true, "accepted": true, "signer": "fixture@example.com", "task": "fix-login"});
+    for fixture in ["tests/fixtures/bundle-1", "tests/fixtures/bundle-2"].map(source) {
+        let mut verify = world.command("verify --json --bundle fix-login.zip --signers signers.txt --report report.md");
+        let found = verify.current_dir(fixture).ran().exits(0).json();
+        assert_has!(found, {"ok": true, "accepted": true, "signer": "fixture@example.com", "task": "fix-login"});
+    }
 }
 
 #[test]
