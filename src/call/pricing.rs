@@ -60,6 +60,10 @@ impl Pricer {
         self.prices.contains_key(model)
     }
 
+    pub(crate) fn knows_none(&self) -> bool {
+        self.prices.is_empty()
+    }
+
     pub(crate) fn spend(&self, call: &Recording) -> Result<Spend> {
         Ok(self.price(&call.figures()?))
     }

@@ -86,7 +86,7 @@ impl Account {
         if let Some(limit) = self.limits.cost_usd.filter(|_| self.limits.tokens.is_none()) {
             self.blind.get_or_init(|| {
                 format!(
-                    "the budget of ${limit} cannot be kept, since a call of `{cli}` had no price; give its model one under \
+                    "the budget of ${limit} cannot be kept, since a call of `{cli}` has no price; give its model one under \
                      [prices] in config.toml, or limit `tokens` too"
                 )
             });

@@ -83,19 +83,19 @@ impl Run<'_> {
     ) -> Result<Judged> {
         let result = call.result()?;
         let reasons = self.context.checked.gate(place, command, call, &result).at("read", call.path());
+        let spend = self.pricer.spend(call)?;
+        // A call that failed before it reached a model cost nothing.
+        if spend.unpriced_calls > 0
+            && spend.cost_usd.is_none()
+            && (spend.output_tokens > Some(0) || result.verdict == crate::model::Verdict::Ok)
+        {
+            self.budget.note_unpriced(&result.element);
+        }
         if !is_reused {
-            let spend = self.pricer.spend(call)?;
             self.budget.add(spend.with_gate(reasons.as_ref().is_ok_and(|reasons| !reasons.is_empty())));
             let (cli, id) = (&result.element, &result.id);
             if spend.unpriced_calls > 0 && !self.context.cancel.is_cancelled() && self.budget.must_warn_of(cli) {
                 self.context.warn(format!("the cost budget misses what the call {id} cost, since it had no price"));
-            }
-            // A call that failed before it reached a model cost nothing.
-            if spend.unpriced_calls > 0
-                && spend.cost_usd.is_none()
-                && (spend.output_tokens > Some(0) || result.verdict == crate::model::Verdict::Ok)
-            {
-                self.budget.note_unpriced(cli);
             }
             self.budget.note_outer_call(id);
             // Each search lists the log folder, so it waits for the run's end unless a budget needs it.

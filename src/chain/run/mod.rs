@@ -86,10 +86,17 @@ impl<'a> Run<'a> {
     pub(super) fn warn_of_unknown_costs(&self) {
         self.context.warnings().iter().for_each(|warning| self.context.watcher.warning(warning));
         for (cli, model) in &self.context.checked.costless {
-            if !self.pricer.knows(model.as_ref().unwrap_or(cli)) && self.budget.must_warn_of(cli) {
+            if self.pricer.knows(model.as_ref().unwrap_or(cli)) {
+                continue;
+            }
+            // Otherwise the CLI may yet name a model that has a price.
+            if self.pricer.knows_none() && self.recordings.is_none() {
+                self.budget.note_unpriced(cli);
+            }
+            if self.budget.must_warn_of(cli) {
                 self.context.warn(format!(
                     "`{cli}` reports no cost, so the cost budget does not count its calls unless config.toml has a price \
-                     for their model; the run stops after such a call, unless you limit `tokens` too"
+                     for their model"
                 ));
             }
         }

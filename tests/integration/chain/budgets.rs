@@ -90,9 +90,18 @@ fn a_dry_run_counts_the_most_calls() {
 
 #[test]
 fn a_cost_budget_that_cannot_be_kept_stops_the_run_unless_tokens_are_limited() {
-    for (budget, expected) in [("cost_usd = 9", "ok skipped"), ("cost_usd = 9, tokens = 999999", "ok ok")] {
+    for (budget, expected) in [("cost_usd = 9", "skipped skipped"), ("cost_usd = 9, tokens = 999999", "ok ok")] {
         let world = world_with(&"cli = 'codex', prompt = 'Go.'\n".repeat(2), budget);
         world.play("codex", &["out", &stream_saying("codex", "Done.")]);
         assert_eq!(world.statuses("").0, expected);
     }
+}
+
+#[test]
+fn a_call_that_turned_out_to_have_no_price_stops_every_resume_too() {
+    let world = world_with(&"cli = 'codex', prompt = 'Go.'\n".repeat(2), "cost_usd = 9");
+    world.play("codex", &["out", &stream_saying("codex", "Done.")]);
+    world.spec("config", "[prices.another]\ninput = 1\noutput = 1");
+    assert_eq!(world.statuses("").0, "ok skipped");
+    assert_eq!(world.statuses("--resume").0, "reused skipped");
 }
