@@ -63,3 +63,10 @@ impl Write for Hasher {
 pub(crate) fn random_tag() -> String {
     format!("{:08x}", getrandom::u32().expect("the system has a random source"))
 }
+
+/// As long as a digest, so that masking takes it for one.
+pub(crate) fn random_salt() -> String {
+    let mut bytes = [0; 20];
+    getrandom::fill(&mut bytes).expect("the system has a random source");
+    HEXLOWER.encode(&bytes)
+}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::open_call::OpenCall;
 use super::overlaps::Presence;
 use crate::base::parallel;
+use crate::log::secret_notes::Place;
 use crate::log::{Sibling, Trailer};
 use crate::model::{Context, Result};
 use crate::plan::Environment;
@@ -69,7 +70,8 @@ impl OpenCall<'_> {
         };
         let ([before_name, after_name], comparison) = parallel::both(name_both, || workspace.compare(&before, &after));
         let mut comparison = comparison?;
-        comparison.add_patch_to(&mut self.writer).at("add the patch to", &self.path)?;
+        let search = |bytes: &[u8]| self.secrets.feed(Place::Patch, bytes);
+        comparison.add_patch_to(&mut self.writer, search).at("add the patch to", &self.path)?;
         let files = std::mem::take(&mut comparison.files);
         let changes = RecordedChanges {
             root: workspace.root().to_string_lossy().into(),

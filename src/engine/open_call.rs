@@ -28,7 +28,7 @@ pub(super) struct OpenCall<'a> {
     pub(super) header: &'a Header,
     pub(super) plan: &'a Plan,
     observer: Option<Observer<'a>>,
-    secrets: SecretSearch,
+    pub(super) secrets: SecretSearch,
     /// Set if the run has a journal.
     pub(super) journal: Option<JournalPlaces>,
     /// What the call that is played back had.
@@ -144,7 +144,7 @@ impl ChildListener for OpenCall<'_> {
 
     fn saw(&mut self, stream: Stream, chunk: &[u8], elapsed: Duration) -> io::Result<()> {
         // The note comes first, so that no kill leaves a secret without one.
-        self.secrets.feed(stream, chunk);
+        self.secrets.feed(secret_notes::Place::of(stream), chunk);
         self.secrets.spool_notes(&self.path)?;
         let ms = self.writer.record(stream, chunk, elapsed.as_millis() as u64)?;
         match (&mut self.observer, &mut self.events, stream) {

@@ -32,6 +32,8 @@ pub(crate) enum Place {
     Argv,
     Prompt,
     EnvOverrides,
+    /// The section of that name.
+    Patch,
 }
 
 impl Place {
@@ -47,7 +49,7 @@ impl Place {
             Self::Argv => header.argv.join(&0),
             Self::Prompt => header.prompt.clone().unwrap_or_default().into(),
             Self::EnvOverrides => header.env_overrides.values().cloned().collect::<Vec<_>>().join("\0").into(),
-            Self::Stdout | Self::Stderr | Self::Stdin => Vec::new(),
+            Self::Stdout | Self::Stderr | Self::Stdin | Self::Patch => Vec::new(),
         }
     }
 
@@ -56,6 +58,7 @@ impl Place {
             Self::Stdout => Box::new(log.stream(Stream::Stdout)),
             Self::Stderr => Box::new(log.stream(Stream::Stderr)),
             Self::Stdin => Box::new(log.stream(Stream::Stdin)),
+            Self::Patch => log.section("patch").map_or(Box::new(io::empty()), |patch| Box::new(patch)),
             _ => Box::new(io::Cursor::new(self.in_header(&log.header))),
         }
     }

@@ -12,7 +12,7 @@ use super::siblings::Sibling;
 use super::spool::{AddedSections, SectionFile, append};
 use super::timing::TimingEntry;
 use super::{END, SEAL, STDERR, Trailer};
-use crate::base::digest::Hasher;
+use crate::base::digest::{Hasher, random_salt};
 use crate::base::files::{self, Scratch};
 use crate::base::locks;
 use crate::base::offload::Offload;
@@ -168,6 +168,8 @@ impl Writer {
             Listed { name: TIMING.into(), stored: timing_size, digest: Some(self.timing_hasher.clone().finish()) },
         ];
         lines.each("section", standard.iter().filter(|section| section.stored > 0).chain(&self.added.listed));
+        // A page or a receipt shows the seal and not this, so the seal cannot confirm a guess at a masked secret.
+        lines.text("salt", random_salt());
         lines.text("stdin_size", stdin.stored);
         lines.text("timing_size", timing_size);
 

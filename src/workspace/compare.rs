@@ -9,7 +9,7 @@ use super::git::{GitCommand, split_at_tab, unexpected};
 use super::hashing::MAX_CONTENT;
 use super::trees::{Tree, TreeId, Trees};
 use super::{Content, TreePath, TreeState, Workspace};
-use crate::base::files::Scratch;
+use crate::base::files::{FnWriter, Scratch};
 use crate::base::parallel;
 use crate::log::Writer;
 use crate::model::{ChangeStatus, ChangedFile, Changes, Context, Result};
@@ -97,11 +97,15 @@ impl Sides<'_> {
 }
 
 impl Comparison<'_> {
-    /// Adds the patch to a log or a record, unless no file is in it.
-    pub(crate) fn add_patch_to(&self, writer: &mut Writer) -> io::Result<()> {
-        self.sides
-            .iter()
-            .try_for_each(|_| writer.add_section(RecordedChanges::PATCH_SECTION, |out| self.write_patch(out)))
+    /// Adds the patch to a log or a record, unless no file is in it. `see` gets it too.
+    pub(crate) fn add_patch_to(&self, writer: &mut Writer, mut see: impl FnMut(&[u8])) -> io::Result<()> {
+        let fill = |out: &mut dyn io::Write| {
+            self.write_patch(&mut FnWriter(|bytes: &[u8]| {
+                see(bytes);
+                out.write_all(bytes)
+            }))
+        };
+        if self.sides.is_some() { writer.add_section(RecordedChanges::PATCH_SECTION, fill) } else { Ok(()) }
     }
 
     pub(crate) fn write_patch(&self, out: &mut dyn io::Write) -> io::Result<()> {

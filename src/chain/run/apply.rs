@@ -98,7 +98,9 @@ impl Run<'_> {
                 kept: None,
             };
             record.tree = Some(changes.after.clone());
-            draft.write(&record, |writer| comparison.add_patch_to(writer).and_then(|()| changes.add_to(writer)))?;
+            draft.write(&record, |writer| {
+                comparison.add_patch_to(writer, |_| ()).and_then(|()| changes.add_to(writer))
+            })?;
             origins.note_applied(root, &changes.files);
             Ok(copies)
         })

@@ -10,7 +10,6 @@ use memchr::{memchr_iter, memrchr};
 use crate::base::files::{self, Scratch};
 use crate::log::secret_notes::{self, LONGEST_VALUE, Note, Place};
 use crate::log::{Header, Sibling};
-use crate::model::Stream;
 
 /// A longer line is no delta.
 const LONGEST_DELTA: usize = 16 << 10;
@@ -19,13 +18,13 @@ const WIDEST_GAP: u64 = 4 << 10;
 
 /// Each value is looked for until it has been found once.
 #[derive(Default)]
-pub(super) struct SecretSearch {
+pub(in crate::engine) struct SecretSearch {
     wanted: Vec<Wanted>,
     pub(super) notes: Vec<Note>,
     /// How many of them are in the spool.
     spooled: usize,
-    /// By [`Stream`].
-    seen: [Seen; 3],
+    /// For each stream, and for the patch.
+    seen: [Seen; 4],
     /// Whether stdout may hold JSON strings that are pieces of one text.
     has_deltas: bool,
     /// The unfinished line of stdout.
@@ -64,20 +63,21 @@ impl SecretSearch {
         search
     }
 
-    pub(super) fn feed(&mut self, stream: Stream, chunk: &[u8]) {
+    pub(in crate::engine) fn feed(&mut self, place: Place, chunk: &[u8]) {
+        let slot = (place as usize).min(3);
         let forms = self.wanted.iter().flat_map(|wanted| &wanted.forms);
         let Some(longest) = forms.map(|form| form.finder.needle().len()).max() else { return };
-        let Seen { length, mut end } = std::mem::take(&mut self.seen[stream as usize]);
+        let Seen { length, mut end } = std::mem::take(&mut self.seen[slot]);
         let seam_start = length - end.len() as u64;
         end.extend_from_slice(&chunk[..chunk.len().min(longest)]);
-        self.look_in(Place::of(stream), &end, seam_start);
+        self.look_in(place, &end, seam_start);
         if chunk.len() > longest {
-            self.look_in(Place::of(stream), chunk, length);
+            self.look_in(place, chunk, length);
             end.extend_from_slice(&chunk[longest.max(chunk.len() - longest)..]);
         }
         end.drain(..end.len().saturating_sub(longest));
-        self.seen[stream as usize] = Seen { length: length + chunk.len() as u64, end };
-        if stream == Stream::Stdout && self.has_deltas {
+        self.seen[slot] = Seen { length: length + chunk.len() as u64, end };
+        if matches!(place, Place::Stdout) && self.has_deltas {
             self.feed_lines(chunk, length);
         }
     }

@@ -1,8 +1,11 @@
-//! Looking for secrets in the binary hunks of a patch, which git compresses and writes in base 85.
+//! The binary hunks of a patch, which git compresses and writes in base 85. A search looks inside, and a view hides them.
 
 use std::io::{self, BufRead, Read, Write};
+use std::ops::Range;
+use std::sync::LazyLock;
 
 use flate2::write::ZlibDecoder;
+use regex::bytes::Regex;
 
 use super::Redactor;
 use crate::base::files::FnWriter;
@@ -17,7 +20,7 @@ impl Redactor {
         let (mut is_found, mut has_hunks) = (false, self.is_on);
         for keeps_zeros in [true, false] {
             if has_hunks {
-                self.stream_reporting(&mut io::sink(), Some(&mut |_, _| is_found = true), |out| {
+                self.search(&mut |_, _| is_found = true, |out| {
                     let mut out = FnWriter(|bytes: &[u8]| match keeps_zeros {
                         true => out.write_all(bytes),
                         false => bytes.split(|byte| *byte == 0).try_for_each(|part| out.write_all(part)),
@@ -28,6 +31,18 @@ impl Redactor {
         }
         Ok(is_found)
     }
+}
+
+/// The data of each hunk in a text, which may start in the middle of one.
+pub(super) fn find(text: &[u8], found: &mut Vec<Range<usize>>) {
+    static HUNK: LazyLock<Regex> = LazyLock::new(|| {
+        let digit = "[0-9A-Za-z!#$%&()*+;<=>?@^_`{|}~-]";
+        let (line, full) = (format!(r"[A-Za-z](?:{digit}{{5}})+\r?\n"), format!(r"z{digit}{{65}}\r?\n"));
+        let pattern = format!(r"(?-u)\n(?:(?:literal|delta) [0-9]+\r?\n((?:{line})+)|({full}{full}(?:{line})*))");
+        Regex::new(&pattern).expect("a valid pattern")
+    });
+    let data = HUNK.captures_iter(text).filter_map(|hunk| hunk.get(1).or(hunk.get(2)));
+    found.extend(data.map(|data| data.start()..data.end() - 1));
 }
 
 /// Writes the data of each hunk, and says whether there was one.

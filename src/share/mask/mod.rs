@@ -42,6 +42,8 @@ pub(crate) struct Redactor {
     values: Vec<Finder<'static>>,
     pieces: Pieces,
     digests: Digests,
+    /// A search is told of the secrets alone, and not of what else a view hides.
+    is_searching: bool,
     /// The [identities](identity) of the secrets that were masked.
     masked: HashSet<String>,
 }
@@ -112,6 +114,14 @@ impl Redactor {
         self.stream_reporting(out, None, fill)
     }
 
+    /// Tells `report` of each secret in all that `fill` writes.
+    fn search(&mut self, report: Report<'_>, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        self.is_searching = true;
+        let searched = self.stream_reporting(&mut io::sink(), Some(&mut |line, secret| report(line, secret)), fill);
+        self.is_searching = false;
+        searched
+    }
+
     fn stream_reporting<'a>(
         &mut self,
         out: &'a mut dyn Write,
@@ -170,6 +180,9 @@ impl Redactor {
             whole.extend(value.find_iter(text).map(|at| at..at + value.needle().len()));
         }
         self.pieces.find(text, &mut parts);
+        if !self.is_searching {
+            binary::find(text, &mut parts);
+        }
         for (ranges, is_whole) in [(whole, true), (parts, false)] {
             let ranges = ranges.into_iter().filter(|range| !range.is_empty());
             secrets.extend(ranges.map(|range| Secret { range: layers::with_whole_escapes(text, range), is_whole }));
@@ -192,8 +205,7 @@ impl Redactor {
         to: &mut Output<'_>,
     ) -> io::Result<usize> {
         let (mut done, mut fitter) = (part.start, Fitter::default());
-        // A search is told of the secrets alone.
-        if to.report.is_none() {
+        if !self.is_searching {
             let digests = self.digests.find(text, !secrets.is_empty());
             secrets.extend(digests.into_iter().map(|range| Secret { range, is_whole: false }));
             secrets = merged(secrets);

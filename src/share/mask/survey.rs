@@ -53,7 +53,7 @@ impl Redactor {
                     is_full.set(lines.len() == most);
                 }
             };
-            self.stream_reporting(&mut io::sink(), Some(&mut report), |out| {
+            self.search(&mut report, |out| {
                 let Some(mut text) = stream.map(|stream| call.log.stream(stream)) else {
                     return call.log.write_frame(out);
                 };

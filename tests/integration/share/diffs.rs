@@ -228,3 +228,27 @@ fn a_masked_view_has_no_digest_to_test_a_guess_against() {
     let blob = world.git("hash-object settings.ini").text();
     world.run("task t --html").stdout_has("settings.ini").omits(&blob[..7]);
 }
+
+#[test]
+fn a_secret_variable_that_shows_only_in_the_patch_is_masked() {
+    let Some(world) = World::with_repo() else { return };
+    world.write("made", "connect('app', 'Zq7rT2vLx9Kp')\n");
+    world.command("run --task-id t tool rename ../made e.py").env("DB_PASS", "Zq7rT2vLx9Kp").ran().exits(0);
+    for view in ["replay last --diff --redact", "task t --html"] {
+        world.run(view).stdout_has("[REDACTED]").omits("Zq7rT2vLx9Kp");
+    }
+    world.run("task t --bundle ../t.zip").exits(2).stderr_has("--with-secrets");
+}
+
+#[test]
+fn a_binary_hunk_that_a_call_prints_is_masked() {
+    let Some(world) = World::with_repo() else { return };
+    world.write("project/data", "a\0password=hunter22x\n");
+    world.git("add -N data");
+    let patch = world.run("run --task-id t -- git diff --binary data").exits(0).text();
+    let data = patch.lines().skip_while(|line| !line.starts_with("literal ")).nth(1).unwrap();
+    let plain = data.split(|c: char| !c.is_alphanumeric()).max_by_key(|run| run.len()).unwrap();
+    for view in ["replay last --stdout --redact", "task t --html", "task t --atif"] {
+        world.run(view).stdout_has("[REDACTED]").omits(plain);
+    }
+}
