@@ -18,7 +18,7 @@ async def ask_and_verify(cli: str, mode: str) -> None:
         async def call(tool: str, **arguments: str) -> Any:
             return (await client.call_tool(tool, arguments)).structured_content
 
-        assert len((await client.list_tools()).tools) == 10
+        assert len((await client.list_tools()).tools) == 12
         asked = await call("ask", cli=cli, prompt="plain")
         while asked.get("state") == "running":
             asked = await call("wait", id=asked["id"])

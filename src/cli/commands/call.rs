@@ -27,7 +27,7 @@ pub(crate) fn perform(gateway: &Gateway, request: Request, options: Options, arg
     let may_wait = request.stdin_follows && (options.stdin.is_some() || !sys::stdin_is_host_channel());
     let request = request.options(options.cancel(&cancel));
     let prepare = || gateway.prepare(&request);
-    let waiting = "waiting for stdin to end, since it follows the prompt; close it, or pass --stdin null";
+    let waiting = "waiting for stdin to end, since it follows the prompt; if nothing is to come, pass --stdin null";
     let call = if may_wait { output::mention_if_slow(waiting, prepare) } else { prepare() }?;
     let dropped_stdin = call.dropped_stdin();
     if dropped_stdin {
@@ -163,8 +163,11 @@ impl CallWatcher for Terminal {
     }
 
     fn waiting_for_stdin(&mut self) {
-        let say =
-            || notice("the command may be waiting for stdin, which is open and silent; close it, or pass --stdin null");
+        let say = || {
+            notice(
+                "the command may be waiting for stdin, which is open and silent; if nothing is to come, pass --stdin null",
+            )
+        };
         match &self.bar {
             Some(bar) => bar.suspend(say),
             None if self.form == Form::Reply => {}
