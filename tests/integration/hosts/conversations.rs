@@ -134,7 +134,7 @@ fn it_waits_for_a_subagent_and_steps_aside_under_a_call_or_without_consent() {
 
     world.git("clone -q . ../clone");
     world.folder = world.path("clone");
-    Session(&world, "a").is_let_go("");
+    Session(&world, "b").is_let_go("");
 }
 
 #[test]
@@ -182,4 +182,13 @@ fn doctor_says_whether_codex_trusts_the_hook() {
     let trusted = |event| format!("[hooks.state.'{}:{event}:0:0']\ntrusted_hash = 'x'\n", file.display());
     world.write(".codex/config.toml", trusted("stop") + &trusted("user_prompt_submit"));
     world.run("doctor --only codex").stdout_has("judges its turns in this project");
+}
+
+#[test]
+fn a_turn_is_judged_although_the_agent_has_left_the_project() {
+    let Some(world) = hooked() else { return };
+    Session(&world, "a").speaks();
+    world.write("project/src/lib.txt", "one");
+    let stop = json!({ "session_id": "a", "cwd": world.path("") });
+    world.feed("hook stop claude", stop.to_string()).exits(0).stdout_has("two passed before, and now fails");
 }

@@ -58,10 +58,12 @@ impl Conversation {
         let (began, _) = (Instant::now(), std::env::var_os(LINEAGE).is_none().then_some(())?);
         let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
         let input = parse(input).or_else(|| parse(&without_lone_surrogates(input)))?;
-        let root = Workspace::root_of(input["cwd"].as_str().unwrap_or(".").as_ref(), &[])?;
-        let host = consent::is_given(&root, host).then(|| HookHost::named(host).ok())??;
         let session = input["session_id"].as_str().or(input["sessionId"].as_str()).unwrap_or_default();
-        let task = format!("{}-{:.8}", host.name, Digest::of(session.as_bytes()).sha256);
+        let task = format!("{host}-{:.8}", Digest::of(session.as_bytes()).sha256);
+        // The agent may have gone to another folder since its turn began.
+        let here = || Workspace::root_of(input["cwd"].as_str().unwrap_or(".").as_ref(), &[]);
+        let root = Turn::open_root(&task).or_else(here)?;
+        let host = consent::is_given(&root, host).then(|| HookHost::named(host).ok())??;
         Some(Self { host, input, root, task, began })
     }
 
@@ -101,7 +103,7 @@ impl Conversation {
             changed: Vec::new(),
             earlier: last.map(Turn::into_earlier).unwrap_or_default(),
         };
-        turn.save_start(&tree).and_then(|()| turn.save())
+        turn.save_start(&tree).and_then(|()| turn.save()).and_then(|()| Turn::note_root(&self.task, &self.root))
     }
 
     /// Gives what the hook is to print. It returns before the host's time limit, whatever the checks do.
@@ -122,6 +124,9 @@ impl Conversation {
                 "the checks did not end within {limit} s; run `cli-gateway judge --keep-green`"
             )))
         });
+        if !matches!(said, Ok(Some(Said { to_agent: Some(_), .. }))) {
+            Turn::forget_root(&this.task);
+        }
         let Said { to_user, to_agent } = match said {
             Ok(said) => said?,
             Err(error) => {

@@ -56,6 +56,25 @@ impl Turn {
         Ok(folder.join(name(task.as_bytes()) + ".json"))
     }
 
+    fn root_file(task: &str) -> Option<PathBuf> {
+        Some(consent::folder()?.join(format!("{:.16}.open", Digest::of(task.as_bytes()).sha256)))
+    }
+
+    pub(super) fn note_root(task: &str, root: &Path) -> Result<()> {
+        Self::root_file(task)
+            .map_or(Ok(()), |file| fs::write(&file, root.to_string_lossy().as_bytes()).at("write", &file))
+    }
+
+    pub(super) fn forget_root(task: &str) {
+        let _ = Self::root_file(task).map(fs::remove_file);
+    }
+
+    /// The tree in which this conversation has a turn open.
+    pub(super) fn open_root(task: &str) -> Option<PathBuf> {
+        let root = PathBuf::from(fs::read_to_string(Self::root_file(task)?).ok()?);
+        Self::read(&Self::file_of(&root, task).ok()?)?.is_open().then_some(root)
+    }
+
     pub(super) fn read(file: &Path) -> Option<Self> {
         Some(Self { file: file.into(), ..serde_json::from_slice(&fs::read(file).ok()?).ok()? })
     }
