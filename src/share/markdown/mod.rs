@@ -54,7 +54,8 @@ fn heading(document: &mut Document<'_>, review: &Review<'_>) {
     document.paragraph(format!("## Task {id}: {}", task.outcome_in_words()));
     review.cautions().iter().for_each(|caution| document.paragraph(format!("> **{caution}**")));
     if !task.atoms.is_empty() {
-        calls += &format!(" · {} · {}", show_ms(task.span_ms()), dollars(&task.spend.long_cost()));
+        calls += &format!(" · {}", show_ms(task.span_ms()));
+        calls.extend((!task.spend.is_nothing()).then(|| format!(" · {}", dollars(&task.spend.long_cost()))));
     }
     document.paragraph(calls);
     document.list(&task.warnings, 2000, "warning");
@@ -147,10 +148,10 @@ fn files(document: &mut Document<'_>, review: &Review<'_>) -> io::Result<()> {
 }
 
 fn cost(document: &mut Document<'_>, task: &Task) {
-    document.paragraph("### Cost");
     if task.spend.is_nothing() {
-        return document.paragraph("No tokens were spent.");
+        return;
     }
+    document.paragraph("### Cost");
     let mut by_cli = BTreeMap::<&str, Spend>::new();
     for atom in task.atoms.iter().filter(|atom| !atom.spend.is_nothing()) {
         *by_cli.entry(&atom.result.element).or_default() += atom.spend;
