@@ -74,7 +74,11 @@ def test_the_readmes_example_runs(checkout, python):
 def test_the_manuals_examples_run_with_a_stand_in_for_the_agent(checkout, python, agent):
     Path("review.toml").write_text('[[step]]\nid = "a"\ncli = "helper"\nprompt = "{{ vars.base }}"')
     script = "\n".join(examples(checkout / "docs/reference/python.md"))
-    for real, stand_in in [('"codex"', repr(agent)), ("cargo test auth", "git status"), ("Fix the login.", "write a.txt")]:
+    for real, stand_in in [
+        ('"codex"', repr(agent)),
+        ("cargo test auth", "git status"),
+        ("Fix the login.", "write a.txt"),
+    ]:
         assert real in script
         script = script.replace(real, stand_in)
     script = re.sub(r', access="\w+"', "", script).replace("src/auth/**", "a.txt")
