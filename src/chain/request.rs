@@ -17,7 +17,7 @@ use crate::work::checks::CheckOptions;
 /// ```no_run
 /// use cli_gateway::{Chain, Gateway};
 ///
-/// let result = Chain::from_file("review.toml")?.var("base", "main").run(&Gateway::new())?;
+/// let result = Gateway::new().chain(&Chain::from_file("review.toml")?.var("base", "main"))?;
 /// println!("{}: {}", result.task, result.formula);
 /// # Ok::<(), cli_gateway::Error>(())
 /// ```
