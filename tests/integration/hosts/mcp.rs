@@ -185,10 +185,13 @@ fn a_long_task_is_paged_to_its_end() {
     let world = World::with_project();
     (0..25).for_each(|_| drop(world.run(&format!("run --task-id t tool out {}", "收".repeat(60))).exits(0)));
     let mut host = world.host("mcp");
-    let first = host.ok("task", json!({ "task": "t" }));
-    let second = host.ok("task", json!({ "task": "t", "offset": first["next_offset"].as_u64().unwrap() }));
-    assert_eq!([&first, &second].map(|page| page["calls"].as_array().unwrap().len()).iter().sum::<usize>(), 25);
-    assert_eq!(second["next_offset"], Value::Null);
+    let (mut sizes, mut next) = (Vec::new(), json!(0));
+    while !next.is_null() {
+        let mut page = host.ok("task", json!({ "task": "t", "offset": next }));
+        sizes.push(page["calls"].as_array().unwrap().len());
+        next = page["next_offset"].take();
+    }
+    assert!(sizes.len() > 1 && sizes.iter().sum::<usize>() == 25, "{sizes:?}");
 }
 
 fn outlives(end: impl FnOnce(Host)) {
