@@ -1,6 +1,6 @@
 //! The MCP server's tools, and how it lives with its hosts.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::hosts::mcp_host::Host;
 use crate::world::{World, assert_has, column, text, until};
