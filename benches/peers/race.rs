@@ -60,7 +60,8 @@ impl Track {
             // The order turns, so that none always follows the same one.
             for place in (0..lines.len()).map(|place| (place + round) % lines.len()) {
                 Some(before).filter(|script| !script.is_empty()).map_or(Ok(()), |script| self.shell(script))?;
-                laps[place].push(lap(&mut self.command(lines[place]))?);
+                let code = lines[place].ends_with("# exits 1").into();
+                laps[place].push(lap_to(&mut self.command(lines[place]), code)?);
             }
         }
         println!("\n{title} ({rounds} rounds)\n{:>11} {:>9} {:>8} {:>10}", "median", "spread", "first/it", "peak");
@@ -77,8 +78,12 @@ impl Track {
 }
 
 /// A command that fails is an error, since it may have been quick for that reason.
-#[allow(unsafe_code)]
 pub(crate) fn lap(command: &mut Command) -> io::Result<Lap> {
+    lap_to(command, 0)
+}
+
+#[allow(unsafe_code)]
+fn lap_to(command: &mut Command, code: i32) -> io::Result<Lap> {
     let start = Instant::now();
     let (pid, mut status) = (command.spawn()?.id() as i32, -1);
     // SAFETY: all zeros is a valid `rusage`, and both pointers are to locals.
@@ -88,12 +93,12 @@ pub(crate) fn lap(command: &mut Command) -> io::Result<Lap> {
         usage
     };
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    match status {
-        0 => Ok(Lap {
+    match status == code << 8 {
+        true => Ok(Lap {
             wall: start.elapsed(),
             cpu: time(usage.ru_utime) + time(usage.ru_stime),
             peak_kib: usage.ru_maxrss,
         }),
-        _ => Err(io::Error::other(format!("{command:?} ended with wait status {status}"))),
+        false => Err(io::Error::other(format!("{command:?} ended with wait status {status}"))),
     }
 }

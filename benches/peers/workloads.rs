@@ -95,7 +95,8 @@ fn folder(track: &Track) -> io::Result<()> {
         track.shell("rm -f full/.index.sqlite; sync")?;
         track.race(&format!("Indexing {logs} logs anew"), 1, "", &["cli-gateway logs -n 1 --dir full"])?;
         let lines = [
-            "cli-gateway task task-7 --dir full",
+            // It checks the seals, and finds that these copies were altered.
+            "cli-gateway task task-7 --dir full # exits 1",
             "python-gateway task task-7 --dir full",
             "cli-gateway logs -n 20 --dir full",
             "ls -f full",
