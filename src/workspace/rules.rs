@@ -89,25 +89,28 @@ impl Rules {
 }
 
 fn submodule_ignores(git: &Git, root: &Path) -> BTreeMap<String, String> {
-    let mut found = BTreeMap::new();
+    let texts = submodules(git, root).into_iter().map(|(place, it)| (place, text_of(&it.shared.join("info/exclude"))));
+    texts.filter(|(_, text)| text.lines().any(|line| !line.is_empty() && !line.starts_with('#'))).collect()
+}
+
+/// The submodules that are checked out, by their paths, with those inside them. An outer one comes first.
+pub(super) fn submodules(git: &Git, root: &Path) -> Vec<(String, Repository)> {
+    let mut found = Vec::new();
     if !root.join(".gitmodules").is_file() {
         return found;
     }
-    // Where git cannot read the list, no file is hidden.
+    // Where git cannot read the list, there is none.
     let list = git.command(root).args(["config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"]).output();
     for entry in String::from_utf8_lossy(&list.unwrap_or_default()).split('\0') {
-        let Some((_, place)) = entry.split_once('\n') else { continue };
+        let Some((_, place)) = entry.split_once('\n').filter(|(_, it)| TreePath::from(*it).stays_inside()) else {
+            continue;
+        };
         let folder = root.join(place);
-        // A path that leads back to this folder would be followed for ever.
+        // A link that leads back to this folder would be followed for ever.
         let is_inside = real_path(&folder).is_ok_and(|real| real.parent().is_some_and(|it| it.starts_with(root)));
         let Some(repository) = Repository::at(&folder).filter(|_| is_inside) else { continue };
-        let text = text_of(&repository.shared.join("info/exclude"));
-        if text.lines().any(|line| !line.is_empty() && !line.starts_with('#')) {
-            found.insert(place.to_owned(), text);
-        }
-        found.extend(
-            submodule_ignores(git, &folder).into_iter().map(|(inner, text)| (format!("{place}/{inner}"), text)),
-        );
+        found.push((place.to_owned(), repository));
+        found.extend(submodules(git, &folder).into_iter().map(|(inner, it)| (format!("{place}/{inner}"), it)));
     }
     found
 }

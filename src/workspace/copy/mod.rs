@@ -80,22 +80,35 @@ impl Workspace {
         let prepare = || {
             files::create_private_dir(&root)?;
             slots::link_neighbours(&self.root, &root);
-            self.lend_history(&root)
+            self.lend_history(&self.root, &root)?;
+            // A build often begins with `git submodule update`, which wants a repository there.
+            for (place, _) in super::rules::submodules(&self.git, &self.root) {
+                let place = TreePath::from(place.as_str());
+                // An earlier run may have left a link on the way.
+                for path in place.folders().chain([place.clone()]).map(|it| it.under(&root)) {
+                    if path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+                        remove_all(&path)?;
+                    }
+                }
+                fs::create_dir_all(place.under(&root))?;
+                self.lend_history(&place.under(&self.root), &place.under(&root))?;
+            }
+            io::Result::Ok(())
         };
         prepare().at("prepare a copy in", &root)?;
         Ok(CleanCopy { slot, moved: Move::new(&self.root, root)?, placed, seen: None, installed: None, _lock: lock })
     }
 
     /// Builds ask git for a version, and linters for what is ignored.
-    fn lend_history(&self, copy: &Path) -> io::Result<()> {
-        let commit = Head::of(&self.root).commit;
+    fn lend_history(&self, from: &Path, copy: &Path) -> io::Result<()> {
+        let commit = Head::of(from).commit;
         if Repository::at(copy).is_some() && Head::of(copy).commit == commit {
             return Ok(());
         }
         remove_all(&copy.join(".git"))?;
-        match Repository::at(&self.root).zip(commit) {
+        match Repository::at(from).zip(commit) {
             Some((lender, commit)) => {
-                self.borrow(&self.root, &lender, copy, &commit)?;
+                self.borrow(from, &lender, copy, &commit)?;
                 self.git.command(copy).args(["read-tree", &commit]).output().map(drop)
             }
             None => self.git.command(copy).args(["init", "--quiet", "--template="]).output().map(drop),

@@ -156,3 +156,15 @@ fn work_that_needs_a_new_ignored_source_is_rejected() {
     world.write("project/tests/new.txt", "three src/lib.txt three\nuses deps/helper.txt three\n");
     world.follow_remedy(&world.judges("", &["needs_ignored_file"]));
 }
+
+#[test]
+fn a_submodule_is_a_repository_in_the_copy_too() {
+    let Some(world) = World::with_repo() else { return };
+    world.git("clone -q . inner");
+    world.git("submodule add -q ./inner inner");
+    world.commit();
+    for work in ["one", "two"] {
+        world.write("project/README.md", work);
+        world.run("judge --keep-green --check 'git --git-dir inner/.git rev-parse HEAD'").exits(0);
+    }
+}
