@@ -76,8 +76,7 @@ impl OpenCall<'_> {
         let places = JournalPlaces { variables: variables.clone(), folder, side: path_beside(&self.path) };
         let words: Vec<String> = self.plan.args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         // Only a run that was to answer is judged by its last turn.
-        let answers =
-            self.plan.prompt.is_some() || recipe.headless.is_empty() || format::has_any(&words, &recipe.headless);
+        let answers = self.plan.prompt.is_some() || format::is_headless(recipe, &words);
         if !answers || format::asks_about_itself(&words) || places.yields(journal, &words) {
             return;
         }

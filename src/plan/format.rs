@@ -68,10 +68,15 @@ pub(crate) fn takes_side_file(side: &SideFile, words: &[String]) -> bool {
     is_marked && !has_any(words, &NEVER) && !has_any(words, &[&side.flag])
 }
 
+/// Whether the arguments mark a run with nobody at the terminal.
+pub(crate) fn is_headless(recipe: &Recipe, words: &[String]) -> bool {
+    recipe.headless.is_empty() || has_any(words, &recipe.headless)
+}
+
 /// How to read the run's stdout, and the flags to add to it.
 pub(crate) fn decide(recipe: &Recipe, words: &[String], headless: bool) -> (Format, Vec<String>) {
     let no_stream = has_any(words, &NEVER) || has_any(words, &recipe.never);
-    let headless = headless || recipe.headless.is_empty() || has_any(words, &recipe.headless);
+    let headless = headless || is_headless(recipe, words);
     if no_stream || (recipe.rule.is_empty() && recipe.flags.is_empty()) {
         return (Format::Text, Vec::new());
     }
