@@ -1,13 +1,13 @@
 //! Finding where the values of secret variables occur in a call, so that they can be masked later.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use memchr::memmem::Finder;
 use memchr::{memchr_iter, memrchr};
 
-use crate::base::files::{self, Scratch};
+use crate::base::files;
 use crate::log::secret_notes::{self, LONGEST_VALUE, Note, Place};
 use crate::log::{Header, Sibling};
 
@@ -92,7 +92,10 @@ impl SecretSearch {
     }
 
     pub(super) fn remove_spool(&self, log: &Path) {
-        drop((self.spooled > 0).then(|| Scratch(Sibling::Secrets.of(log))));
+        if self.spooled > 0 {
+            // `prune` takes what could not be removed here.
+            let _ = fs::remove_file(Sibling::Secrets.of(log));
+        }
     }
 
     fn look_in(&mut self, place: Place, text: &[u8], offset: u64) {
